@@ -1,0 +1,82 @@
+"""Many sentences, stored as slices of one stream of word numbers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sentences:
+    """Behaves as a list of lists of words.
+
+    Sentence `i` is `tokens[starts[i]:stops[i]]`, and token `t` spells `lexicon[t]`. A patient's
+    sentences are prefixes of one another, so slices keep the memory linear in the record.
+    """
+
+    lexicon: tuple[str, ...]
+    tokens: np.ndarray  # int32
+    starts: np.ndarray  # int64
+    stops: np.ndarray  # int64
+
+    @classmethod
+    def of(cls, sentences: "Sentences | Iterable[Sequence[str]]") -> "Sentences":
+        """Pack lists of words; `Sentences` pass through."""
+        if isinstance(sentences, Sentences):
+            return sentences
+        rows = list(sentences)
+        if any(isinstance(row, str) for row in rows):
+            raise TypeError("Each sentence must be a list of words: use sentence.split().")
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        number: dict[str, int] = defaultdict(count().__next__)
+        words = chain.from_iterable(rows)
+        tokens = np.fromiter(map(number.__getitem__, words), np.int32, lengths.sum())
+        stops = lengths.cumsum()
+        return cls(tuple(number), tokens, stops - lengths, stops)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __repr__(self) -> str:
+        return f"<Sentences: {len(self):,}>"
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, rows: Any) -> Any:
+        """One sentence as a list of words or, for a slice, mask or array of rows, `Sentences`."""
+        if isinstance(rows, int | np.integer):
+            tokens = self.tokens[self.starts[rows] : self.stops[rows]]
+            return [self.lexicon[token] for token in tokens.tolist()]
+        return replace(self, starts=self.starts[rows], stops=self.stops[rows])
+
+    @property
+    def shape(self) -> tuple[int]:
+        """Lets scikit-learn index this as an array when it splits folds."""
+        return (len(self),)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.stops - self.starts
+
+    def last(self, words: int) -> "Sentences":
+        """Trim each sentence to its last `words` words."""
+        return replace(self, starts=np.maximum(self.starts, self.stops - words))
+
+    def without(self, words: Collection[str]) -> "Sentences":
+        """Delete every occurrence of `words`."""
+        kept = np.array([word not in words for word in self.lexicon], bool)[self.tokens]
+        position = np.concatenate([[0], kept.cumsum()])
+        return Sentences(
+            self.lexicon, self.tokens[kept], position[self.starts], position[self.stops]
+        )
+
+    def occurrences(self) -> np.ndarray:
+        """How often each word of the lexicon occurs. A shared prefix is counted once."""
+        size = len(self.tokens) + 1
+        opened = np.bincount(self.starts, minlength=size) - np.bincount(self.stops, minlength=size)
+        covered = opened.cumsum()[:-1] > 0
+        return np.bincount(self.tokens[covered], minlength=len(self.lexicon))
