@@ -1,0 +1,226 @@
+"""Deepr as a scikit-learn classifier over lists of words."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from deeprlib.models.initial import initial_weights, word_vectors
+from deeprlib.models.network import Network
+from deeprlib.models.optimizers import DEFAULT_RATES
+from deeprlib.models.threads import cores
+from deeprlib.models.training import Descent, fast_epoch, train
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.vocabulary import Vocabulary
+
+Records = Sentences | Iterable[Sequence[str]]
+
+CHOICES = {
+    "embedding": ("trained", "fixed", "both", "one_hot"),
+    "activation": ("relu", "tanh"),
+    "optimizer": tuple(DEFAULT_RATES),
+    "backend": ("fast", "keras"),
+}
+
+
+class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """Word vectors, convolutions, max-pooling and a logistic head, for two classes.
+
+    Parameters
+    ----------
+    embedding_dim : length of a word vector.
+    filters : number of filters of each width.
+    widths : window sizes, in words.
+    epochs, batch_size : passes over the data, and records in each step.
+    min_count : rarer words become RAREWORD. None scales the paper's 100 to the corpus.
+    random_state : one seed gives the same bits in any process, on any number of threads.
+    max_words : only this many words from the end of a record are read. None reads all.
+    vocabulary : use this one, and ignore `min_count`.
+    pretrained : word -> starting vector. All are rescaled by one factor; other words start random.
+    embedding : "trained", "fixed", "both" (one of each, side by side) or "one_hot" (no vectors).
+    activation : "relu" or "tanh".
+    hidden : units in a fully connected layer under the output; 0 for none.
+    optimizer : "adam" or "adadelta". The fast backend updates only the words in the batch.
+    learning_rate : None is 0.001 for Adam and 1.0 for AdaDelta.
+    l2 : the loss is the summed log loss plus `l2 / 2` times the squared convolution and head
+        weights, so this is like `1 / C` in logistic regression.
+    dropout : share of the pooled vector dropped in training.
+    patience : with validation data, stop after this many epochs without gain. None runs all.
+    backend : "fast" trains on the CPU; "keras" trains the plain model, on a GPU if there is one.
+        Both score on the CPU.
+
+    Attributes
+    ----------
+    classes_, vocabulary_ : the two labels and the known words.
+    weights_ : the arrays that `deeprlib.models.network` lists.
+    embeddings_ : a vector for each word of the vocabulary.
+    filter_widths_ : the width of the filter behind each column of `transform`.
+    history_ : for each epoch, `epoch` (from 1), `train_loss` and, if validating, `dev_loss`.
+    best_epoch_ : the epoch whose weights were kept.
+    """
+
+    def __init__(
+        self,
+        embedding_dim: int = 100,
+        filters: int = 100,
+        widths: Sequence[int] = (3, 4, 5),
+        epochs: int = 10,
+        batch_size: int = 64,
+        min_count: int | None = None,
+        random_state: int | None = 0,
+        *,
+        max_words: int | None = 100,
+        vocabulary: Vocabulary | None = None,
+        pretrained: Mapping[str, np.ndarray] | None = None,
+        embedding: str = "trained",
+        activation: str = "relu",
+        hidden: int = 0,
+        optimizer: str = "adam",
+        learning_rate: float | None = None,
+        l2: float = 1.0,
+        dropout: float = 0.5,
+        patience: int | None = 3,
+        backend: str = "fast",
+    ) -> None:
+        self.embedding_dim = embedding_dim
+        self.filters = filters
+        self.widths = widths
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.min_count = min_count
+        self.random_state = random_state
+        self.max_words = max_words
+        self.vocabulary = vocabulary
+        self.pretrained = pretrained
+        self.embedding = embedding
+        self.activation = activation
+        self.hidden = hidden
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.l2 = l2
+        self.dropout = dropout
+        self.patience = patience
+        self.backend = backend
+
+    def fit(
+        self, X: Records, y: ArrayLike, validation_data: tuple[Records, ArrayLike] | None = None
+    ) -> Self:
+        """Run all epochs or, given `validation_data`, keep the one with its lowest log loss."""
+        self._check_options()
+        X = Sentences.of(X)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) != 2:
+            raise ValueError(f"y must hold exactly two classes, not {len(self.classes_)}.")
+        self.vocabulary_ = self.vocabulary or Vocabulary.fit(X, self.min_count)
+        self.filter_widths_ = np.repeat(sorted(self.widths), self.filters)
+        data = self._labelled(X, y)
+        dev = None if validation_data is None else self._labelled(*validation_data)
+
+        rng = np.random.default_rng(self.random_state)
+        vectors = word_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
+        weights = initial_weights(
+            vectors, self.embedding, self.filter_widths_, self.hidden, data[1].mean(), rng
+        )
+        network = Network(weights, self.filter_widths_, self.activation)
+        rate = self.learning_rate or DEFAULT_RATES[self.optimizer]
+        descent = Descent(self.optimizer, rate, self.l2 / len(X), self.dropout, self.batch_size)
+        with cores() as spread:
+            if self.backend == "keras":
+                from deeprlib.models.plain import keras_epoch
+
+                epoch = keras_epoch(network, descent, rng)
+            else:
+                epoch = fast_epoch(network, descent, rng, spread)
+            self.history_, self.best_epoch_ = train(
+                network, epoch, data, dev, self.epochs, self.patience, rng, spread
+            )
+        self.network_ = network
+        return self
+
+    def decision_function(self, X: Records) -> np.ndarray:
+        """The log odds of `classes_[1]`."""
+        check_is_fitted(self, "network_")
+        with cores() as spread:
+            return self.network_.logits(self.encode(X), spread).astype(float)
+
+    def predict_proba(self, X: Records) -> np.ndarray:
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict(self, X: Records) -> np.ndarray:
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    def transform(self, X: Records) -> np.ndarray:
+        """Patient vectors: each filter's pooled value, narrowest filters first."""
+        return self.winners(X)[0]
+
+    def winners(self, X: Records) -> tuple[np.ndarray, np.ndarray]:
+        """The patient vectors, and where each value's window starts in the trimmed sentence.
+
+        A window may overhang either end, so a start may be negative. The first of equal windows
+        wins. An empty record has responses of 0, before bias and activation, and starts of 0.
+        """
+        check_is_fitted(self, "network_")
+        with cores() as spread:
+            return self.network_.winners(self.encode(X), spread)
+
+    def encode(self, X: Records) -> Sentences:
+        """The sentences as the network reads them: trimmed, with RAREWORD for unknown words."""
+        sentences = self.vocabulary_.encode(Sentences.of(X))
+        return sentences if self.max_words is None else sentences.last(self.max_words)
+
+    @property
+    def weights_(self) -> dict[str, np.ndarray]:
+        return self.network_.weights
+
+    @property
+    def embeddings_(self) -> np.ndarray:
+        """The word vectors; of two channels, the trained one."""
+        if "table" in self.weights_:
+            raise AttributeError('A model with embedding="one_hot" has no word vectors.')
+        return self.weights_["embedding" if "embedding" in self.weights_ else "fixed"]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        return tags
+
+    def _labelled(self, X: Records, y: ArrayLike) -> tuple[Sentences, np.ndarray]:
+        sentences, labels = self.encode(X), column_or_1d(y)
+        if len(sentences) != len(labels):
+            raise ValueError(f"There are {len(sentences)} records but {len(labels)} labels.")
+        if not len(labels) or not np.isin(labels, self.classes_).all():
+            raise ValueError(f"validation_data needs records labelled {self.classes_.tolist()}.")
+        return sentences, labels == self.classes_[1]
+
+    def _check_options(self) -> None:
+        options: dict[str, Any] = self.get_params(deep=False)
+        for name, choices in CHOICES.items():
+            if options[name] not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {options[name]!r}.")
+        for name in ("embedding_dim", "filters", "epochs", "batch_size"):
+            check_scalar(options[name], name, Integral, min_val=1)
+        for name, least in (("min_count", 0), ("max_words", 1), ("patience", 1)):
+            if options[name] is not None:
+                check_scalar(options[name], name, Integral, min_val=least)
+        if np.ndim(self.widths) != 1 or not len(self.widths):
+            raise ValueError(f"widths must be like (3, 4, 5), not {self.widths!r}.")
+        for width in self.widths:
+            check_scalar(width, "widths", Integral, min_val=1)
+        check_scalar(self.hidden, "hidden", Integral, min_val=0)
+        check_scalar(self.l2, "l2", Real, min_val=0)
+        check_scalar(self.dropout, "dropout", Real, min_val=0, max_val=1, include_boundaries="left")
+        if self.learning_rate is not None and not self.learning_rate > 0:
+            raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}.")
+        if self.embedding == "one_hot" and self.pretrained is not None:
+            raise ValueError('embedding="one_hot" has no word vectors, so cannot use pretrained.')
