@@ -1,14 +1,16 @@
 """The compiled loops of the fast network.
 
-A tap is one position of one filter. `table[word, tap]` is what the word adds to the filter's
-response from that position. Filters are in order of width, so those that reach position `j` are
-`first[j]` onwards; their taps lie side by side, and position `j + 1` follows.
+A tap is one position of one filter, and `taps[j, f]` numbers position `j` of filter `f` (-1 past
+its width). The table holds what each word adds to a filter's response from each tap. It is built
+and scanned for one block of `LANES` filters at a time, so that it stays in the CPU's cache.
 
-Unsigned indices spare Numba its check for negative ones, which would stop a loop vectorising.
+Unsigned indices spare Numba its check for negative ones.
 """
 
 import numpy as np
 from numba import njit, uint64
+
+from deeprlib.models.lanes import LANES, add, add_product, full, if_greater, load, store
 
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
@@ -37,68 +39,112 @@ def renumber(
 
 
 @compiled
+def _aligned(rows: int, columns: int) -> np.ndarray:
+    """An empty matrix that starts on a cache line, so that no load straddles two."""
+    memory = np.empty(rows * columns + 16, np.float32)
+    skip = (64 - np.int64(memory.ctypes.data) % 64) // 4
+    return memory[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@compiled
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right`. Unlike BLAS, it rounds a row alike whatever rows are beside it."""
+    last = len(left) - 1
+    out = _aligned(len(left) + 7, right.shape[1])
+    for i in range(0, len(left), 8):  # eight independent sums keep the multipliers busy
+        rows = (i, i + 1, i + 2, i + 3, i + 4, i + 5, i + 6, i + 7)
+        for column in range(0, right.shape[1], LANES):
+            a = b = c = d = e = f = g = h = full(0)
+            for k in range(len(right)):
+                x = load(right, k, column)
+                a = add_product(a, x, full(left[min(rows[0], last), k]))
+                b = add_product(b, x, full(left[min(rows[1], last), k]))
+                c = add_product(c, x, full(left[min(rows[2], last), k]))
+                d = add_product(d, x, full(left[min(rows[3], last), k]))
+                e = add_product(e, x, full(left[min(rows[4], last), k]))
+                f = add_product(f, x, full(left[min(rows[5], last), k]))
+                g = add_product(g, x, full(left[min(rows[6], last), k]))
+                h = add_product(h, x, full(left[min(rows[7], last), k]))
+            for offset, total in enumerate((a, b, c, d, e, f, g, h)):
+                store(out, i + offset, column, total)
+    return out[: len(left)]
+
+
+@compiled
+def _block_table(vectors: np.ndarray | None, kernel: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """`table[word, j * LANES + f]` for one block's `taps`. Without `vectors`, words are one-hot."""
+    packed = _aligned(kernel.shape[1], taps.size)
+    flat = taps.flatten()
+    for channel in range(len(packed)):
+        for column, tap in enumerate(flat):
+            packed[channel, uint64(column)] = kernel[uint64(tap), channel] if tap >= 0 else 0
+    if vectors is None:
+        return packed
+    return _product(vectors, packed)
+
+
+@compiled
 def max_pool(
-    table: np.ndarray,
-    first: np.ndarray,
+    vectors: np.ndarray | None,
+    kernel: np.ndarray,
+    taps: np.ndarray,
     tokens: np.ndarray,
     bounds: np.ndarray,
     best: np.ndarray,
     winner: np.ndarray | None,
+    first: int,
 ) -> None:
-    """Fill `best[record, filter]` with the top response and `winner` with its window's start."""
-    n_filters, widest = best.shape[1], len(first)
-    origin = np.zeros(widest, np.int64)  # filter f's tap at position j is origin[j] + f
-    for j in range(1, widest):
-        origin[j] = origin[j - 1] + n_filters - first[j]
-    response = np.zeros(n_filters, np.float32)
+    """For the block of filters from `first`, fill in each record's top response and its start."""
+    taps = taps[:, first : first + LANES]
+    width = len(taps)
+    while taps[width - 1].max() < 0:
+        width -= 1
+    table = _block_table(vectors, kernel, taps[:width])
+    # A window that starts j before the record overlaps it only if the filter reaches position j.
+    handicap = np.empty((width, LANES), np.float32)
+    for j, f in np.ndindex(width, LANES):
+        handicap[j, f] = 0 if taps[j, f] >= 0 else -np.inf
     for i in range(len(best)):
-        length = bounds[i + 1] - bounds[i]
-        for f in range(n_filters):
-            best[i, f] = -np.inf if length else 0
-        if length == 0:
-            continue
-        for start in range(1 - widest, length):
+        begin, length = bounds[i], bounds[i + 1] - bounds[i]
+        top, top_start = full(-np.inf if length else 0), full(0)
+        for start in range(1 - width if length else 0, length):
             left = max(0, -start)
-            for j in range(left, min(widest, length - start)):
-                word, column = tokens[bounds[i] + start + j], uint64(origin[j])
-                for f in range(uint64(first[j]), uint64(n_filters)):
-                    response[f] += table[word, column + f]
-            # Narrower filters do not yet overlap the record.
-            for f in range(uint64(first[left]), uint64(n_filters)):
-                new, old = response[f], best[i, f]
-                response[f] = 0
-                best[i, f] = new if new > old else old
-                if winner is not None:
-                    earlier = winner[i, f]
-                    winner[i, f] = np.int32(start) if new > old else earlier
+            response = load(handicap, left, 0)
+            for j in range(left, min(width, length - start)):
+                response = add(response, load(table, tokens[uint64(begin + start + j)], j * LANES))
+            if winner is not None:
+                top_start = if_greater(response, top, full(start), top_start)
+            top = if_greater(response, top, response, top)
+        store(best, i, first, top)
+        if winner is not None:
+            store(winner, i, first, top_start)
 
 
 @compiled
 def table_gradient(
-    d_best: np.ndarray,
-    winner: np.ndarray,
-    first: np.ndarray,
-    tokens: np.ndarray,
-    bounds: np.ndarray,
+    d_best: np.ndarray, winner: np.ndarray, taps: np.ndarray, tokens: np.ndarray, bounds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The table's gradient as (word, tap, value) entries: only winning windows have any."""
-    n_records, n_filters = d_best.shape
-    size = d_best.size * len(first)
-    words, taps = np.empty(size, np.int32), np.empty(size, np.int32)
+    size = d_best.size * len(taps)
+    words, columns = np.empty(size, np.int32), np.empty(size, np.int32)
     values = np.empty(size, np.float32)
-    count = tap = 0
-    for j in range(len(first)):
-        for f in range(first[j], n_filters):
-            for i in range(n_records):
-                position = bounds[i] + winner[i, f] + j
-                inside = (bounds[i] <= position) & (position < bounds[i + 1])
-                # Always written and sometimes kept, as a branch here is unpredictable.
-                words[count], taps[count], values[count] = position, tap, d_best[i, f]
-                count += inside & (d_best[i, f] != 0)
-            tap += 1
-    for entry in range(count):
-        words[entry] = tokens[words[entry]]
-    return words[:count], taps[:count], values[:count]
+    active = np.empty(len(d_best), np.uint64)
+    count = 0
+    for f in range(d_best.shape[1]):
+        n_active = 0
+        for i in range(len(d_best)):  # ReLU and dropout silence records too randomly for a branch
+            active[n_active] = i
+            n_active += d_best[i, f] != 0
+        for j in range(len(taps)):
+            if taps[j, f] < 0:
+                break
+            for record in active[:n_active]:
+                position = bounds[record] + winner[record, f] + j
+                if bounds[record] <= position < bounds[record + uint64(1)]:
+                    words[count], columns[count] = tokens[uint64(position)], taps[j, f]
+                    values[count] = d_best[record, f]
+                    count += 1
+    return words[:count], columns[:count], values[:count]
 
 
 @compiled

@@ -4,7 +4,7 @@ The weights are a dict of float32 arrays:
 
     embedding   (words, dim)          trained word vectors
     fixed       (words, dim)          untrained ones; with both, they follow the trained ones
-    kernel      (taps, channels)      the filters, in the order that `kernels` describes
+    kernel      (taps, channels)      position 0 of every filter, then position 1, and so on
     table       (words, taps)         replaces those three for one-hot input
     bias        (filters,)
     hidden      (filters, units)      optional, with `hidden_bias`
@@ -12,14 +12,15 @@ The weights are a dict of float32 arrays:
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from deeprlib.models import kernels
-from deeprlib.models.threads import Spread, in_turn, parts
+from deeprlib.models.lanes import LANES
+from deeprlib.models.threads import Spread, in_turn
 from deeprlib.sentences.corpus import Sentences
 
 Weights = dict[str, np.ndarray]
@@ -27,6 +28,7 @@ Weights = dict[str, np.ndarray]
 CHANNELS = ("embedding", "fixed")
 BY_WORD = ("embedding", "table")  # their gradients cover only the words of the batch
 PENALISED = ("kernel", "table", "hidden", "output")
+SCORED_AT_ONCE = 16_384  # records; bounds the memory for pooled vectors
 
 
 class Batch(NamedTuple):
@@ -55,23 +57,19 @@ class Network:
     activation: str
 
     @cached_property
-    def first(self) -> np.ndarray:
-        """For each position in a window, the first filter wide enough to reach it."""
-        return np.searchsorted(self.filter_widths, np.arange(self.filter_widths[-1]), "right")
+    def taps(self) -> np.ndarray:
+        """The kernel's row for (position, filter), or -1; padded to whole blocks of filters."""
+        widths = np.pad(self.filter_widths, (0, -len(self.filter_widths) % LANES))
+        reached = np.arange(widths.max())[:, None] < widths
+        return np.where(reached, reached.cumsum().reshape(reached.shape) - 1, -1)
 
     def logits(self, sentences: Sentences, spread: Spread = in_turn) -> np.ndarray:
-        batch = Batch.of(sentences)
-        table, _ = self._table(batch.words, spread)
         logits = np.empty(len(sentences), np.float32)
-
-        def score(rows: slice) -> None:
-            best = np.empty((rows.stop - rows.start, len(self.filter_widths)), np.float32)
-            kernels.max_pool(
-                table, self.first, batch.tokens, batch.bounds[rows.start :], best, None
-            )
-            logits[rows] = self._head(self._activate(best + self.weights["bias"]))[0]
-
-        spread(score, parts(len(logits), 256))
+        for start in range(0, len(sentences), SCORED_AT_ONCE):
+            rows = slice(start, start + SCORED_AT_ONCE)
+            batch = Batch.of(sentences[rows])
+            pooled, _ = self._pool(batch, *self._factors(batch.words), spread, track=False)
+            logits[rows] = self._head(pooled)[0]
         return logits
 
     def winners(
@@ -79,7 +77,7 @@ class Network:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each filter's pooled value in each record, and where its winning window starts."""
         batch = Batch.of(sentences)
-        return self._pool(batch, self._table(batch.words, spread)[0], spread)
+        return self._pool(batch, *self._factors(batch.words), spread)
 
     def gradients(
         self,
@@ -93,40 +91,34 @@ class Network:
         `keep` is the dropout mask, which multiplies the pooled vectors.
         """
         batch = Batch.of(sentences)
-        table, vectors = self._table(batch.words, spread)
-        pooled, winner = self._pool(batch, table, spread)
+        vectors, kernel = self._factors(batch.words)
+        pooled, winner = self._pool(batch, vectors, kernel, spread)
         loss, gradients, d_pooled = self._head_gradients(pooled * keep, labels)
         d_best = d_pooled * keep * self._slope(pooled)
         gradients["bias"] = d_best.sum(0)
-        d_table = kernels.table_gradient(d_best, winner, self.first, batch.tokens, batch.bounds)
-        gradients |= self._table_gradients(d_table, vectors, spread)
+        d_table = kernels.table_gradient(d_best, winner, self.taps, batch.tokens, batch.bounds)
+        gradients |= self._factor_gradients(d_table, vectors, kernel, spread)
         return loss, gradients, batch.words
 
-    def _table(self, words: np.ndarray, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
-        """Every tap's response to each of `words`, and the weights looked up to compute it."""
+    def _factors(self, words: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+        """The table for `words` is `vectors @ kernel.T`, with None for one-hot vectors."""
         if "table" in self.weights:
-            table = self.weights["table"][words]
-            return table, table
+            return None, self.weights["table"][words].T
         channels = [self.weights[name].take(words, 0) for name in CHANNELS if name in self.weights]
-        vectors = np.hstack(channels) if len(channels) > 1 else channels[0]
-        kernel = self.weights["kernel"]
-        table = np.empty((len(words), len(kernel)), np.float32)
+        return np.hstack(channels) if len(channels) > 1 else channels[0], self.weights["kernel"]
 
-        def multiply(rows: slice) -> None:
-            np.matmul(vectors[rows], kernel.T, out=table[rows])
-
-        spread(multiply, parts(len(words), 1024))
-        return table, vectors
-
-    def _table_gradients(
-        self, d_table: tuple[np.ndarray, ...], vectors: np.ndarray, spread: Spread
+    def _factor_gradients(
+        self,
+        d_table: tuple[np.ndarray, ...],
+        vectors: np.ndarray | None,
+        kernel: np.ndarray,
+        spread: Spread,
     ) -> Weights:
         words, taps, values = d_table
-        if "table" in self.weights:
-            dense = np.zeros_like(vectors)
+        if vectors is None:
+            dense = np.zeros(kernel.T.shape, np.float32)
             kernels.densify(words, taps, values, dense)
             return {"table": dense}
-        kernel = self.weights["kernel"]
         gradients = {"kernel": np.zeros_like(kernel)}
         products = [(taps, words, values, vectors, gradients["kernel"])]
         if "embedding" in self.weights:
@@ -137,18 +129,23 @@ class Network:
         return gradients
 
     def _pool(
-        self, batch: Batch, table: np.ndarray, spread: Spread
+        self,
+        batch: Batch,
+        vectors: np.ndarray | None,
+        kernel: np.ndarray,
+        spread: Spread,
+        track: bool = True,
     ) -> tuple[np.ndarray, np.ndarray]:
-        best = np.empty((len(batch.bounds) - 1, len(self.filter_widths)), np.float32)
-        winner = np.zeros(best.shape, np.int32)
-
-        def scan(rows: slice) -> None:
-            bounds = batch.bounds[rows.start :]
-            kernels.max_pool(table, self.first, batch.tokens, bounds, best[rows], winner[rows])
-
-        spread(scan, parts(len(best), 256))
+        """The pooled vectors and, if tracked, the winning windows' starts (else no rows)."""
+        filters, padded = len(self.filter_widths), self.taps.shape[1]
+        best = np.empty((len(batch.bounds) - 1, padded), np.float32)
+        winner = np.empty((len(best) if track else 0, padded), np.float32)
+        inputs = vectors, kernel, self.taps, batch.tokens, batch.bounds
+        block = partial(kernels.max_pool, *inputs, best, winner if track else None)
+        spread(block, range(0, filters, LANES))
         # The activation is monotone, so it can wait until after the max.
-        return self._activate(best + self.weights["bias"]), winner
+        pooled = self._activate(best[:, :filters] + self.weights["bias"])
+        return pooled, winner[:, :filters].astype(np.int32)
 
     def _head(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logits, and the layer beneath them."""

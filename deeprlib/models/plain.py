@@ -74,6 +74,8 @@ class PlainDeepr(keras.Model):
             units = len(weights["hidden_bias"])
             hidden = layers.Dense(units, activation, kernel_regularizer=penalty, name="hidden")
             self.head.insert(0, hidden)
+        for embed in self.embeddings:
+            embed.build()
         self(np.zeros((1, 1), np.int32))
         self.load(weights)
 
@@ -93,7 +95,10 @@ class PlainDeepr(keras.Model):
         if self.one_hot_size:
             vectors = ops.one_hot(rows, self.one_hot_size) * present
         else:
-            vectors = ops.concatenate([embed(rows) for embed in self.embeddings], -1) * present
+            # Times 1 makes the gradient dense. Given a sparse one, Keras's optimisers
+            # square each occurrence of a word rather than their sum.
+            matrix = ops.concatenate([embed.embeddings * 1 for embed in self.embeddings], -1)
+            vectors = ops.take(matrix, rows, axis=0) * present
         pooled = []
         for convolution in self.convolutions:
             (width,) = convolution.kernel_size

@@ -10,18 +10,12 @@ from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Spread = Callable[[Callable[[Any], None], Sequence[Any]], None]
-"""Calls a function on every item, in any order."""
+"""Calls a function on every item, in any order. Each call must write its own outputs."""
 
 
 def in_turn(function: Callable[[Any], None], items: Sequence[Any]) -> None:
     for item in items:
         function(item)
-
-
-def parts(size: int, largest: int) -> list[slice]:
-    """Cut `range(size)` evenly. The cuts ignore the number of threads, so rounding does too."""
-    count = 2 * -(-size // (2 * largest))
-    return [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
 
 
 @cache
