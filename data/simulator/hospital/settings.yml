@@ -10,7 +10,7 @@ onset_years: 10  # a condition's yearly incidence is its prevalence over this
 relapse_days: 35  # time constant of the extra hazard after a discharge
 same_problem: 0.6  # share of relapses that take the stay's `returns_as`
 transfers: 0.12  # share of episodes over two days that change hospital
-tail_codes: 1.6  # mean incidental codes in an overnight stay; fewer in a day stay
+tail_codes: 2.5  # mean incidental codes in an overnight stay; fewer in a day stay
 
 # The test settings. Rates are for a year.
 none: {emergencies: 0.26, deaths: 0.01}

@@ -8,6 +8,8 @@ from deeprlib.records.simulator.population import People
 from deeprlib.records.simulator.tables import Settings
 
 DAY_STAY_DETAIL = 0.7  # day stays are coded less fully
+UNKNOWN_CAUSE = "R69"  # stands in for a motif category drawn by chance
+# What a session treats is coded as fully there as in any stay.
 SESSION_DISEASES = ("cancer", "lymphoma", "metastases", "kidney_failure", "bowel_disease")
 
 
@@ -84,9 +86,9 @@ def plant(
     second = np.where(carrier[stays["who"].to_numpy()[rows]], first, other)
     reserved = [code[:3] for pair in motifs.rows() for code in pair]
     stay = pl.col("stay")
-    kept = codes.filter(~pl.col("code").str.head(3).is_in(reserved)).filter(
-        stay.is_first_distinct() | ~stay.is_in(rows.tolist())
-    )
+    code = pl.when(pl.col("code").str.head(3).is_in(reserved)).then(pl.lit(UNKNOWN_CAUSE))
+    kept = codes.filter(stay.is_first_distinct() | ~stay.is_in(rows.tolist()))
+    kept = kept.with_columns(code=code.otherwise("code"))
     halves = [
         pl.DataFrame({"stay": rows, "code": motifs[name].gather(pick)}).with_columns(
             procedure=False
