@@ -111,11 +111,13 @@ class Hospital:
             self.emergency[who] = share * test["episodes"] / YEAR
             self.elective[who] = (1 - share) * test["episodes"] / YEAR
 
+    def _open_rates(self, who: np.ndarray, time: np.ndarray) -> np.ndarray:
+        return self.rates[who] * (self.locked_until[who] <= time[:, None])[:, self.lock]
+
     def _reason(self, who: np.ndarray, time: np.ndarray, unplanned: np.ndarray) -> np.ndarray:
-        weights = self.rates[who]
+        weights = self._open_rates(who, time)
         if self.signal != "planted":  # there, the codes must not reveal the urgency
             weights *= self.urgent == unplanned[:, None]
-        weights *= (self.locked_until[who] <= time[:, None])[:, self.lock]
         return tables.choose(weights, self.rng)
 
     def _next_morning(self, time: np.ndarray) -> np.ndarray:
@@ -155,7 +157,9 @@ class Hospital:
         self.people.death[who[dies]] = stop[dies]
         tau = self.settings["relapse_days"]
         # Elective stays still to come add their relapses, less those that fall too late.
-        later = self.rates[who] @ (self.table["relapse"] * ~self.urgent).astype(np.float32)
+        later = self._open_rates(who, stop) @ (self.table["relapse"] * ~self.urgent).astype(
+            np.float32
+        )
         later = later * self.sickness[who] ** 0.6 * (1 - tau / HORIZON)
         risk = true_risk(self.emergency[who] + later, self.relapse[who], self.dying[who], tau)
         return np.where(dies, 0, risk)
