@@ -18,7 +18,8 @@ RELEASES = {
     ("procedure", "icd9"): "ICD_9_CM_v32_master_descriptions/CMS32_DESC_LONG_SG.txt",
 }
 LOOSE_END = re.compile(
-    r"([ ,;:]+(of|in|to|due|with|without|and|or|by|the|on|for|from|not|mention|other|unspecified))*"
+    r"([ ,;:]+(injuring|involving|during|of|in|to|due|with|without|and|"
+    r"or|by|the|on|for|from|not|mention|other|unspecified))*"
     r"[ ,;:-]*$"
 )
 
@@ -122,5 +123,8 @@ def _shared_name(names: list[str]) -> str:
         if not LOOSE_END.fullmatch(" " + words[length - 1].rstrip(",;"))
     )
     shared = [text for text, n in openings.items() if n > 0.7 * len(names) and " " in text]
-    name = max(shared, key=len) if shared else re.split(r", (unspecified|site)", names[-1])[0]
+    name = max(shared, key=len, default="")
+    # "Malignant neoplasm" says too little when the catch-all goes on to give the site.
+    if not name or re.search(re.escape(name) + " (of|to|during|involving) ", names[-1]):
+        name = re.split(r", (unspecified|site)", names[-1])[0]
     return name[0].upper() + name[1:]
