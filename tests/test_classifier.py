@@ -65,7 +65,7 @@ def test_learns_a_motif_that_a_bag_of_words_cannot_see(options):
 def test_a_record_scores_the_same_alone_and_beside_a_long_one(model):
     for record in ([], ["A"], X[0]):
         beside = model.predict_proba([X[1] * 9, record, X[2]])[1]
-        assert_allclose(model.predict_proba([record])[0], beside, atol=1e-6)
+        assert_array_equal(model.predict_proba([record])[0], beside)
 
 
 def test_every_word_of_a_record_shorter_than_the_filter_counts():

@@ -100,6 +100,12 @@ def test_only_the_words_of_a_batch_are_updated(embedding, key):
     assert [EVERY_WORD.lexicon[row] for row in np.flatnonzero(changed)] == ["x", "y", "z"]
 
 
+def test_scoring_in_several_passes_changes_nothing(monkeypatch):
+    expected = random_network().logits(SENTENCES)
+    monkeypatch.setattr("deeprlib.models.network.SCORED_AT_ONCE", 3)
+    assert_array_equal(random_network().logits(SENTENCES), expected)
+
+
 def test_the_winner_is_the_first_of_the_best_windows():
     network = replace(random_network(), activation="tanh")
     model = PlainDeepr(network)

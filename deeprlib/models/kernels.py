@@ -7,12 +7,14 @@ and scanned for one block of `LANES` filters at a time, so that it stays in the 
 Unsigned indices spare Numba its check for negative ones.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit, uint64
 
 from deeprlib.models.lanes import LANES, add, add_product, full, if_greater, load, store
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
 @compiled
@@ -52,19 +54,18 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     last = len(left) - 1
     out = _aligned(len(left) + 7, right.shape[1])
     for i in range(0, len(left), 8):  # eight independent sums keep the multipliers busy
-        rows = (i, i + 1, i + 2, i + 3, i + 4, i + 5, i + 6, i + 7)
         for column in range(0, right.shape[1], LANES):
             a = b = c = d = e = f = g = h = full(0)
             for k in range(len(right)):
                 x = load(right, k, column)
-                a = add_product(a, x, full(left[min(rows[0], last), k]))
-                b = add_product(b, x, full(left[min(rows[1], last), k]))
-                c = add_product(c, x, full(left[min(rows[2], last), k]))
-                d = add_product(d, x, full(left[min(rows[3], last), k]))
-                e = add_product(e, x, full(left[min(rows[4], last), k]))
-                f = add_product(f, x, full(left[min(rows[5], last), k]))
-                g = add_product(g, x, full(left[min(rows[6], last), k]))
-                h = add_product(h, x, full(left[min(rows[7], last), k]))
+                a = add_product(a, x, full(left[i, k]))
+                b = add_product(b, x, full(left[min(i + 1, last), k]))
+                c = add_product(c, x, full(left[min(i + 2, last), k]))
+                d = add_product(d, x, full(left[min(i + 3, last), k]))
+                e = add_product(e, x, full(left[min(i + 4, last), k]))
+                f = add_product(f, x, full(left[min(i + 5, last), k]))
+                g = add_product(g, x, full(left[min(i + 6, last), k]))
+                h = add_product(h, x, full(left[min(i + 7, last), k]))
             for offset, total in enumerate((a, b, c, d, e, f, g, h)):
                 store(out, i + offset, column, total)
     return out[: len(left)]
@@ -81,6 +82,13 @@ def _block_table(vectors: np.ndarray | None, kernel: np.ndarray, taps: np.ndarra
     if vectors is None:
         return packed
     return _product(vectors, packed)
+
+
+@compiled
+def _better(top: Any, top_start: Any, response: Any, start: int) -> tuple[Any, Any]:
+    """Lane by lane, the higher response and its start. The earlier window wins a tie."""
+    new_start = if_greater(response, top, full(start), top_start)
+    return if_greater(response, top, response, top), new_start
 
 
 @compiled
@@ -107,14 +115,28 @@ def max_pool(
     for i in range(len(best)):
         begin, length = bounds[i], bounds[i + 1] - bounds[i]
         top, top_start = full(-np.inf if length else 0), full(0)
-        for start in range(1 - width if length else 0, length):
-            left = max(0, -start)
-            response = load(handicap, left, 0)
-            for j in range(left, min(width, length - start)):
-                response = add(response, load(table, tokens[uint64(begin + start + j)], j * LANES))
-            if winner is not None:
-                top_start = if_greater(response, top, full(start), top_start)
-            top = if_greater(response, top, response, top)
+        start = 1 - width if length else 0
+        while start < length:
+            if 0 <= start <= length - width - 3:  # four whole windows can share one loop
+                a = b = c = d = full(0)
+                for j in range(width):
+                    at = begin + start + j
+                    a = add(a, load(table, tokens[uint64(at)], j * LANES))
+                    b = add(b, load(table, tokens[uint64(at + 1)], j * LANES))
+                    c = add(c, load(table, tokens[uint64(at + 2)], j * LANES))
+                    d = add(d, load(table, tokens[uint64(at + 3)], j * LANES))
+                top, top_start = _better(top, top_start, a, start)
+                top, top_start = _better(top, top_start, b, start + 1)
+                top, top_start = _better(top, top_start, c, start + 2)
+                top, top_start = _better(top, top_start, d, start + 3)
+                start += 4
+            else:
+                left = max(0, -start)
+                a = load(handicap, left, 0)
+                for j in range(left, min(width, length - start)):
+                    a = add(a, load(table, tokens[uint64(begin + start + j)], j * LANES))
+                top, top_start = _better(top, top_start, a, start)
+                start += 1
         store(best, i, first, top)
         if winner is not None:
             store(winner, i, first, top_start)

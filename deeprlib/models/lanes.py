@@ -8,11 +8,13 @@ instructions the CPU has. Numba's cache does not watch this file: after an edit,
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+intrinsic: Any = extending.intrinsic  # its type hints count an argument that callers never pass
+
+_FEATURES = getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
 LANES = 16 if "+avx512f" in _FEATURES else 8  # lanes never mix, so results do not depend on this
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 

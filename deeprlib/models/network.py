@@ -77,7 +77,8 @@ class Network:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each filter's pooled value in each record, and where its winning window starts."""
         batch = Batch.of(sentences)
-        return self._pool(batch, *self._factors(batch.words), spread)
+        pooled, winner = self._pool(batch, *self._factors(batch.words), spread)
+        return np.ascontiguousarray(pooled), winner
 
     def gradients(
         self,
@@ -144,8 +145,8 @@ class Network:
         block = partial(kernels.max_pool, *inputs, best, winner if track else None)
         spread(block, range(0, filters, LANES))
         # The activation is monotone, so it can wait until after the max.
-        pooled = self._activate(best[:, :filters] + self.weights["bias"])
-        return pooled, winner[:, :filters].astype(np.int32)
+        best[:, :filters] += self.weights["bias"]
+        return self._activate(best[:, :filters]), winner[:, :filters].astype(np.int32)
 
     def _head(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logits, and the layer beneath them."""
