@@ -1,0 +1,1 @@
+"""From records to labelled prediction points, split by patient."""

@@ -1,0 +1,1 @@
+"""From files or the simulator to three checked tables: events, admissions and patients."""

@@ -1,0 +1,1 @@
+"""From a cohort's records to sentences of words."""

@@ -7,6 +7,9 @@ from itertools import chain, count
 from typing import Any
 
 import numpy as np
+import polars as pl
+
+JOINED_AT_ONCE = 100_000  # sentences; bounds the memory of spelling them out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,3 +83,19 @@ class Sentences:
         opened = np.bincount(self.starts, minlength=size) - np.bincount(self.stops, minlength=size)
         covered = opened.cumsum()[:-1] > 0
         return np.bincount(self.tokens[covered], minlength=len(self.lexicon))
+
+    def positions(self) -> np.ndarray:
+        """Where each word of each sentence in turn lies in `tokens`."""
+        lengths = self.lengths
+        return np.arange(lengths.sum()) + np.repeat(self.stops - lengths.cumsum(), lengths)
+
+    def joined(self) -> pl.Series:
+        """Each sentence as text, with spaces between the words."""
+        if len(self) > JOINED_AT_ONCE:
+            firsts = range(0, len(self), JOINED_AT_ONCE)
+            return pl.concat(self[first : first + JOINED_AT_ONCE].joined() for first in firsts)
+        words = pl.Series(self.lexicon, dtype=pl.String).gather(self.tokens[self.positions()])
+        rows = np.repeat(np.arange(len(self)), self.lengths)
+        table = pl.DataFrame({"row": rows, "word": words}).set_sorted("row")
+        text = table.group_by("row").agg(pl.col("word").str.join(" "))
+        return pl.repeat("", len(self), eager=True).scatter(text["row"], text["word"])

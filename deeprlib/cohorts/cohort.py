@@ -1,0 +1,54 @@
+"""A cohort: labelled prediction points, and the story of who was left out."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+
+class Fold(NamedTuple):
+    """Row numbers of a cohort."""
+
+    train: np.ndarray
+    dev: np.ndarray
+    test: np.ndarray
+
+
+@dataclass
+class Flow:
+    """How many candidates there were, and how many each rule then left out."""
+
+    start: str
+    candidates: int
+    excluded: dict[str, int] = field(default_factory=dict)
+
+    def exclude(self, rows: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
+        kept = rows.filter(~unwanted.fill_null(False))
+        self.excluded[reason] = rows.height - kept.height
+        return kept
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """`rows` has `patient_id, index_time, label, split`, then columns particular to the task."""
+
+    task: str
+    design: str
+    rows: pl.DataFrame
+    flow: Flow
+    remedy: str  # what would give more rows, should there be too few
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    def __repr__(self) -> str:
+        return f"<Cohort: {self.task}, {self.design} design>"
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.rows["label"].to_numpy()
+
+    @property
+    def split(self) -> Fold:
+        return Fold(*((self.rows["split"] == name).arg_true().to_numpy() for name in Fold._fields))

@@ -1,0 +1,39 @@
+"""Link admissions into episodes (Deepr, section IV-B)."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+ALWAYS_LINKED = timedelta(hours=12)
+LINKED_BY_TRANSFER = timedelta(hours=24)
+NEVER = datetime(9999, 1, 1)
+
+
+def link_stays(admissions: pl.DataFrame) -> pl.DataFrame:
+    """Add `episode`, and `gap`: the time since the patient's latest earlier discharge.
+
+    `admissions` is `Records.admissions`, so it is sorted by patient and time.
+    """
+    # A stay that is still open overlaps every later one.
+    latest = pl.col("discharged").fill_null(NEVER).cum_max().shift().over("patient_id")
+    gap = pl.col("gap")
+    joins = (gap < ALWAYS_LINKED) | (pl.col("transfer") & (gap <= LINKED_BY_TRANSFER))
+    return admissions.with_columns(gap=pl.col("admitted") - latest).with_columns(
+        episode=(~joins.fill_null(False)).cum_sum() - 1
+    )
+
+
+def episodes(admissions: pl.DataFrame) -> pl.DataFrame:
+    """One row an episode, in order. `end` is null while any of its stays is open."""
+    discharged = pl.col("discharged")
+    return (
+        link_stays(admissions)
+        .group_by("episode", maintain_order=True)
+        .agg(
+            pl.col("patient_id", "unplanned").first(),
+            start=pl.col("admitted").first(),
+            end=pl.when(discharged.null_count() == 0).then(discharged.max()),
+            stays=pl.len(),
+            last_stay=pl.col("stay").last(),
+        )
+    )

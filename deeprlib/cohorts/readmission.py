@@ -1,0 +1,100 @@
+"""The readmission cohorts: every eligible discharge, or Deepr's 1:1 sample of patients."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort, Flow
+from deeprlib.cohorts.episodes import episodes
+from deeprlib.cohorts.splits import draw, split_at, with_split
+from deeprlib.errors import Unsupported
+from deeprlib.records.tables import Records
+
+HORIZON = timedelta(days=180)
+PAPER_HELD_OUT = 830 / 4993  # of each group, for development and again for testing
+REMEDY = (
+    "It needs more patients or a longer period. If the records run later than was inferred, "
+    "set `data_end`; if each patient's dates are shifted, set `shifted_dates`."
+)
+
+
+def discharges(records: Records) -> pl.DataFrame:
+    """Every episode, with `readmitted`: whether an unplanned one starts within the horizon."""
+    if records.admissions.is_empty():
+        raise Unsupported(
+            "The records hold no hospital stays, so readmission cannot be studied. "
+            "Add an `admissions` table to the folder named by `data`."
+        )
+    unplanned_start = pl.when("unplanned").then("start")
+    following = unplanned_start.shift(-1).backward_fill().over("patient_id")
+    return (
+        episodes(records.admissions)
+        .with_columns(
+            index_time="end", readmitted=(following - pl.col("end") <= HORIZON).fill_null(False)
+        )
+        .join(
+            records.patients.select("patient_id", "death", "observed_to"),
+            on="patient_id",
+            maintain_order="left",
+        )
+    )
+
+
+def readmission_cohort(records: Records, design: str = "prospective", seed: int = 0) -> Cohort:
+    build = {"prospective": _prospective, "paper": _paper}[design]
+    rows, flow = build(discharges(records), seed)
+    rows = rows.select(
+        "patient_id",
+        "index_time",
+        pl.col("label").cast(pl.Int8),
+        "split",
+        "episode",
+        "last_stay",
+        "readmitted",
+        died_unreadmitted=(
+            ~pl.col("readmitted") & (_days_after_index("death") <= HORIZON)
+        ).fill_null(False),
+    )
+    return Cohort("readmission", design, rows.sort("episode"), flow, REMEDY)
+
+
+def _days_after_index(column: str) -> pl.Expr:
+    """Deaths and ends of observation are known to the day, so clock times play no part."""
+    return pl.col(column).dt.date() - pl.col("index_time").dt.date()
+
+
+def _prospective(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
+    flow = Flow("episodes", rows.height)
+    rows = flow.exclude(rows, pl.col("end").is_null(), "still in hospital")
+    rows = flow.exclude(rows, _days_after_index("death") <= timedelta(0), "died by discharge")
+    short = _days_after_index("observed_to") < HORIZON
+    rows = flow.exclude(rows, short, f"observed for under {HORIZON.days} more days")
+    return with_split(rows.with_columns(label="readmitted"), seed), flow
+
+
+def _paper(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
+    """Label patients, not discharges, and ignore death and follow-up, as the paper does."""
+    flow = Flow("patients with a stay", rows["patient_id"].n_unique())
+    label = pl.col("label")
+    rows = rows.with_columns(label=pl.col("readmitted").any().over("patient_id"))
+    rows = rows.filter(pl.col("end").is_not_null(), ~(label & _is_last_episode()))
+    flow.excluded["never discharged"] = flow.candidates - rows["patient_id"].n_unique()
+
+    rows = rows.with_columns(draw(rows["patient_id"], seed, "discharge"))
+    rows = rows.filter((pl.row_index() == (pl.col("draw") * pl.len()).floor()).over("patient_id"))
+
+    rows = rows.with_columns(draw(rows["patient_id"], seed, "sample"))
+    cases = int(rows["label"].sum())
+    pairs = min(cases, rows.height - cases)
+    unsampled = pl.col("draw").rank("ordinal").over("label") > pairs
+    rows = flow.exclude(rows, unsampled, "not drawn for the 1:1 sample")
+
+    # Ordered by the usual split draw, so that the two designs share most test patients.
+    rows = rows.with_columns(draw(rows["patient_id"], seed, "split"))
+    held_out = round(pairs * PAPER_HELD_OUT)
+    place = pl.col("draw").rank("ordinal").over("label") - 1
+    return rows.with_columns(split_at(place, pairs - 2 * held_out, held_out)), flow
+
+
+def _is_last_episode() -> pl.Expr:
+    return pl.col("patient_id").is_last_distinct()

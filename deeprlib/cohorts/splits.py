@@ -1,0 +1,63 @@
+"""Seeded draws that depend on a patient's id alone, and the splits made from them."""
+
+import numpy as np
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort, Fold
+
+TRAIN_SHARE, DEV_SHARE = 0.7, 0.1
+
+
+def mix(state: np.ndarray, value: np.ndarray | int) -> np.ndarray:
+    """Fold `value` into 64-bit hashes, with the SplitMix64 finaliser."""
+    bits = (state ^ np.asarray(value).astype(np.uint64)) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def id_hash(ids: pl.Series, seed: int, purpose: str) -> np.ndarray:
+    """A hash of each id that, unlike Polars' own, is the same in every version."""
+    salt = np.array([seed], np.uint64)
+    for byte in purpose.encode():
+        salt = mix(salt, byte)
+    runs = ids.rle().struct.unnest()
+    encoded = np.array(runs["value"].cast(pl.Binary).to_list(), "S")
+    state = np.repeat(salt, len(encoded))
+    for column in encoded.view(np.uint8).reshape(len(encoded), encoded.itemsize).T:
+        state = np.where(column > 0, mix(state, column), state)
+    return np.repeat(state, runs["len"].to_numpy().astype(np.int64))
+
+
+def draw(ids: pl.Series, seed: int, purpose: str) -> pl.Series:
+    """A uniform number in [0, 1) for each id. Draws for different purposes are independent."""
+    return pl.Series("draw", (id_hash(ids, seed, purpose) >> np.uint64(11)) / 2.0**53)
+
+
+def split_at(position: pl.Expr, train: float = TRAIN_SHARE, dev: float = DEV_SHARE) -> pl.Expr:
+    """The split of a position in [0, 1)."""
+    return (
+        pl.when(position < train)
+        .then(pl.lit("train"))
+        .when(position < train + dev)
+        .then(pl.lit("dev"))
+        .otherwise(pl.lit("test"))
+        .alias("split")
+    )
+
+
+def with_split(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Add `split`, 70/10/20 by patient and the same in every task."""
+    return rows.with_columns(split_at(pl.lit(draw(rows["patient_id"], seed, "split"))))
+
+
+def may_learn_from(patient_ids: pl.Series, cohort: Cohort, fold: Fold, seed: int) -> np.ndarray:
+    """Which patients' unlabelled records a model for `fold` may read, as word2vec does.
+
+    They are its training patients, and the usual training share of those outside the cohort.
+    """
+    members = cohort.rows["patient_id"]
+    outside = ~patient_ids.is_in(members.implode()) & (
+        draw(patient_ids, seed, "split") < TRAIN_SHARE
+    )
+    return (outside | patient_ids.is_in(members[fold.train].implode())).to_numpy()

@@ -1,0 +1,101 @@
+"""The tidy tables that every reader produces."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+TIME = pl.Datetime("us")
+TEXT = pl.String()
+FLAG = pl.Boolean()
+
+SCHEMAS: dict[str, dict[str, pl.DataType]] = {
+    "events": {
+        "patient_id": TEXT,
+        "code": TEXT,
+        "time": TIME,
+        "admission_id": TEXT,
+        "kind": TEXT,
+        "system": TEXT,
+        "rank": pl.Int32(),
+        "setting": TEXT,
+        "visit_id": TEXT,
+        "prevalent": FLAG,
+    },
+    "admissions": {
+        "patient_id": TEXT,
+        "admission_id": TEXT,
+        "admitted": TIME,
+        "discharged": TIME,
+        "unplanned": FLAG,
+        "transfer": FLAG,
+    },
+    "patients": {
+        "patient_id": TEXT,
+        "birth": TIME,
+        "sex": TEXT,
+        "death": TIME,
+        "observed_from": TIME,
+        "observed_to": TIME,
+    },
+}
+REQUIRED = {
+    "events": ("patient_id", "code"),
+    "admissions": ("patient_id", "admission_id", "admitted", "discharged"),
+    "patients": ("patient_id",),
+}
+
+
+def conform(table: str, frame: pl.DataFrame | None) -> pl.DataFrame:
+    """Give `frame` every column of the tidy `table`, typed; further columns follow them."""
+    schema = SCHEMAS[table]
+    if frame is None:
+        return pl.DataFrame(schema=schema)
+    typed = frame.with_columns(
+        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    )
+    return typed.select(*schema, pl.exclude(list(schema)))
+
+
+@dataclass
+class Ledger:
+    """What reading did to the rows, by reason, so that nothing changes uncounted."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    repaired: Counter[str] = field(default_factory=Counter)
+
+    def drop(self, frame: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
+        kept = frame.filter(~unwanted.fill_null(False))
+        self.dropped += Counter({reason: frame.height - kept.height})
+        return kept
+
+    def note(self, frame: pl.DataFrame, affected: pl.Expr, reason: str) -> None:
+        self.repaired += Counter({reason: frame.select(affected.sum()).item()})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records:
+    """Checked tables, made by `deeprlib.records.clean.make_records`.
+
+    `admissions` is sorted by patient and time, and `stay` numbers its rows. An event of an
+    admission carries that `stay`, and its `time` is the discharge, when the code became known.
+    `patients` has everyone, sorted; `observed_to` is their administrative end of observation,
+    found by `end_rule`, and is empty only where the data has no end.
+    """
+
+    events: pl.DataFrame
+    admissions: pl.DataFrame
+    patients: pl.DataFrame
+    ledger: Ledger
+    end_rule: str
+    knows_unplanned: bool
+    source: str
+
+    @property
+    def outcome(self) -> str:
+        """What a readmission is called on this data."""
+        return "unplanned readmission" if self.knows_unplanned else "all-cause readmission"
+
+    def __repr__(self) -> str:
+        return f"<Records: {self.source}>"
