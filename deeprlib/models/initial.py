@@ -6,8 +6,9 @@ import numpy as np
 
 from deeprlib.models.network import Weights
 
-WORD_SCALE = 0.05  # root mean square of random word vectors
-PRETRAINED_SCALE = 0.2  # larger, so that the first updates do not wash them out
+# Root mean square of the starting vectors. Larger pretrained ones hold codes with similar
+# neighbours together so firmly that training cannot tell them apart.
+WORD_SCALE = 0.05
 
 
 def word_vectors(
@@ -31,7 +32,7 @@ def word_vectors(
         raise ValueError("The pretrained vectors must be finite.")
     given = vectors[list(known)]
     if given.any():
-        vectors[list(known)] *= PRETRAINED_SCALE / np.sqrt(np.mean(given**2))
+        vectors[list(known)] *= WORD_SCALE / np.sqrt(np.mean(given**2))
     return vectors
 
 
