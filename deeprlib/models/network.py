@@ -101,6 +101,11 @@ class Network:
         gradients |= self._factor_gradients(d_table, vectors, kernel, spread)
         return loss, gradients, batch.words
 
+    def table(self, words: np.ndarray) -> np.ndarray:
+        """Shape (words, taps): what each word adds to a window, at each of the `taps`."""
+        vectors, kernel = self._factors(words)
+        return kernel.T if vectors is None else vectors @ kernel.T
+
     def _factors(self, words: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
         """The table for `words` is `vectors @ kernel.T`, with None for one-hot vectors."""
         if "table" in self.weights:

@@ -1,0 +1,1 @@
+"""Settings, the cache, and the running of chapters into a book."""

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+ARGS ?=
+
+.PHONY: book test lint notebooks
+
+book: .venv/.synced
+	.venv/bin/deepr run $(ARGS)
+
+test: .venv/.synced
+	.venv/bin/pytest $(ARGS)
+
+lint: .venv/.synced
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+# The .py files are the source. `jupytext --sync` would follow file times, and can undo an edit.
+notebooks: .venv/.synced
+	.venv/bin/jupytext --quiet --to ipynb --update chapters/*.py
+
+.venv/.synced: pyproject.toml uv.lock | .uv/bin/uv
+	.uv/bin/uv sync --locked --extra dev --compile-bytecode --quiet
+	touch $@
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet --disable-pip-version-check uv

@@ -1,0 +1,18 @@
+format: jb-book
+root: chapters/introduction
+parts:
+  - caption: "Deepr: readmission"
+    numbered: 1
+    chapters:
+      - file: chapters/01_records
+      - file: chapters/02_sequencing
+      - file: chapters/03_embedding
+      - file: chapters/04_network
+      - file: chapters/05_readmission
+  - caption: Appendix
+    chapters:
+      - file: chapters/own_data
+      - file: chapters/commands
+      - file: chapters/choices
+      - file: chapters/speed
+      - file: chapters/bibliography

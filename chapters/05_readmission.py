@@ -1,0 +1,303 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Readmission
+#
+# Does Deepr predict readmission better than counting words does?
+#
+# The paper says yes, in its Table I {cite:p}`nguyen2017deepr`. Here we compute all six cells of
+# that table, twice: once on patients sampled as the paper describes, and once as a hospital would
+# meet them. You will see how to tell a real gain from noise, and how much the choice of patients
+# matters.
+
+# %% tags=["parameters"]
+data = None  # a folder of records; None simulates them
+config = None  # a YAML file of settings
+size = None  # small, default or paper
+seed = None
+order = None  # shuffled or coded
+
+# %%
+from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.plots.data import cohort_flow
+from deeprlib.plots.performance import curves, intervals, learning_curves
+from deeprlib.study.page import in_words, say, say_source, show_figure, show_table
+from deeprlib.study.published import published
+from deeprlib.study.readmission import BOW, DEEPR, Readmission
+from deeprlib.study.session import example_records, open_study
+
+study = open_study(
+    "readmission", data=data, config=config, size=size, seed=seed, order=order
+)
+
+# %% [markdown]
+# ## Two designs
+#
+# In the **prospective design** we predict at every discharge that has 180 days of follow-up.
+# Nothing about the future decides who is in.
+
+# %%
+example = example_records()
+columns = ["patient_id", "index_time", "label"]
+show_table(readmission_cohort(example, "prospective").rows.select(columns))
+
+# %% [markdown]
+# The **paper design** labels *patients*. A case is anyone who was ever readmitted, and gets one
+# control who never was. Each contributes one random discharge, but never a case's last.
+
+# %%
+show_table(readmission_cohort(example, "paper").rows.select(*columns, "readmitted"))
+
+# %% [markdown]
+# Patient A is a case whichever discharge is drawn, even one that no readmission followed. And D
+# serves as a control, although we could not watch him for long. We keep these flaws so that our
+# numbers can stand beside the paper's. Any claim about use must come from the prospective design.
+
+# %%
+tasks = {design: Readmission(study, design) for design in ("paper", "prospective")}
+cohorts = [task.cohort for task in tasks.values()]
+records = tasks["paper"].records
+say_source(records, study.privacy)
+
+# %% tags=["remove-input"]
+show_figure(
+    cohort_flow(cohorts, study.privacy),
+    caption=f"""Who is in each cohort. The outcome is {records.outcome} within 180 days. No patient
+    is in two splits.""",
+    alt="Flow diagrams from all patients or episodes, past each exclusion, to the three splits.",
+)
+died = int(tasks["prospective"].cohort.rows["died_unreadmitted"].sum())
+say(f"""The end of observation comes from this rule: {records.end_rule}. A discharge followed by
+death with no readmission counts as a 0; the number of those is {study.privacy.count(died)}.""")
+
+# %% [markdown]
+# ## Six models
+#
+# Table I crosses three models with two kinds of sentence. The baseline, **bag of words**, is a
+# logistic regression on how often each word occurs. Deepr starts either from random vectors or
+# from word2vec. "Without time" deletes the gap words. We add a seventh model for the case that
+# the paper mentions but does not report, with each phrase in its coded order.
+
+
+# %%
+def table_one(task):
+    candidates = {}
+    for time, gaps in {"without time": False, "with time": True}.items():
+        candidates["bow_lr", time] = task.bag_of_words(gaps)
+        for init in ("rand", "word2vec"):
+            candidates["cnn", f"{init} init / {time}"] = task.network(init, gaps)
+    candidates["cnn", "word2vec init / coded order"] = task.network(order="coded")
+    return task.compare(candidates)
+
+
+# %% [markdown]
+# Every model gets a grid search over its penalty on the development patients, who also choose
+# each network's epoch. The test patients are scored once, afterwards.
+
+# %%
+results = {design: table_one(task) for design, task in tasks.items()}
+paper, prospective = results.values()
+study.report(paper, prospective)
+
+# %% tags=["remove-input"]
+show_table(
+    [
+        {
+            "model": name,
+            "penalty": ", ".join(
+                f"{k.split('__')[-1]} = {v:g}" for k, v in point.items()
+            ),
+            "development AUROC": value,
+            "chosen": "✓" if point == prospective.tuned[key][0].parameters else "",
+        }
+        for name, key in {"bag of words": BOW, "Deepr": DEEPR}.items()
+        for point, value in prospective.tuned[key][0].tried
+    ],
+    """The grid search for two of the models, in the prospective design. A small C or a large l2
+    is a strong penalty.""",
+)
+show_figure(
+    learning_curves(
+        {f"{d} design": r.tuned[DEEPR][0].model.history_ for d, r in results.items()}
+    ),
+    caption="""Learning curves of Deepr, from word2vec and with time. Where training loss falls and
+    development loss does not, the network is memorising. Training loss includes dropout.""",
+    alt="Training and development log loss by epoch, in each design.",
+)
+
+# %% [markdown]
+# ## Table I
+#
+# A test set is a sample, so every score needs an interval. We draw test *patients* with
+# replacement, since one patient's discharges are not independent. Scoring two models on the same
+# draws gives an interval for their **paired difference**, which is usually far tighter than
+# either score's own.
+
+# %%
+gain = paper[DEEPR] - paper[BOW]
+print(f"{gain['accuracy']:+.3f}")
+
+# %% tags=["remove-input"]
+theirs = {
+    (model, variant): value
+    for model, variant, value in published("deepr_table_1").rows()
+}
+names = {
+    key: f"{'Deepr' if key[0] == 'cnn' else 'Bag of words'}, {key[1]}"
+    for key in paper.scores
+}
+
+
+def over_baseline(result, key, metric):
+    """The paired difference from bag of words on the same kind of sentence."""
+    baseline = ("bow_lr", "without time") if key[1].endswith("without time") else BOW
+    return None if key == baseline else (result[key] - result[baseline])[metric]
+
+
+show_table(
+    [
+        {
+            "model": name,
+            "published accuracy": theirs.get(key),
+            "accuracy here": paper[key]["accuracy"],
+            "minus bag of words": over_baseline(paper, key, "accuracy"),
+        }
+        for key, name in names.items()
+    ],
+    """Table I in the paper design, with 95% intervals. The published figures come from other
+    patients, so compare the differences between rows, not the levels.""",
+)
+say(f"""In the paper, Deepr from word2vec leads bag of words by
+{theirs[DEEPR] - theirs[BOW]:.3f} in accuracy, both with time. Here,
+{in_words(gain["accuracy"], "Deepr", "bag of words")}.""")
+
+# %% [markdown]
+# ## As a hospital would use it
+#
+# At natural prevalence accuracy is nearly useless: when few are readmitted, "nobody" scores well.
+# So we turn to **AUROC**, the chance that a readmitted discharge is ranked above one that is not,
+# and **AUPRC**, the average precision among those flagged.
+#
+# On simulated patients we can also score the true risk. It uses facts that no record holds, so no
+# model should expect to reach it.
+
+# %%
+bound = {}
+if study.privacy.simulated:
+    truth = prospective.score(tasks["prospective"].true_risks(prospective.rows))
+    bound["prospective design"] = ("true risk: the upper bound", truth["auroc"].value)
+
+# %% tags=["remove-input"]
+show_table(
+    [
+        {
+            "model": name,
+            "AUROC": prospective[key]["auroc"],
+            "minus bag of words": over_baseline(prospective, key, "auroc"),
+            "AUPRC": prospective[key]["auprc"],
+        }
+        for key, name in names.items()
+    ],
+    "The same models in the prospective design, with 95% intervals.",
+)
+panels = {
+    f"{design} design": {name: result[key]["auroc"] for key, name in names.items()}
+    for design, result in results.items()
+}
+show_figure(
+    intervals(panels, "AUROC", reference=bound),
+    caption="""AUROC of every model in both designs. Compare how far
+    the design moves the score, and how far the model does.""",
+    alt="AUROC with intervals for seven models, in the paper and the prospective design.",
+)
+
+# %% [markdown]
+# A ranking is not yet a risk. The third panel below asks whether, of the discharges given a risk
+# of one in five, one in five do come back.
+
+# %% tags=["remove-input"]
+shown = {"Bag of words": BOW, "Deepr": DEEPR}
+show_figure(
+    curves(
+        {name: prospective.bins(key) for name, key in shown.items()},
+        {name: prospective.bins(key, 10) for name, key in shown.items()},
+    ),
+    caption="""Prospective test discharges, for bag of words and for Deepr from word2vec, both with
+    time. Each point is a bin of patients. Dashed lines are chance in the first two panels and
+    perfect calibration in the third.""",
+    alt="ROC, precision-recall and calibration curves for bag of words and Deepr.",
+)
+
+# %% [markdown]
+# ## What we learned
+#
+# These verdicts are computed from prospective AUROC on this run's test patients.
+
+# %% tags=["remove-input"]
+usual = f"Deepr in {study.settings.order} order"
+questions = {
+    "The network": (DEEPR, BOW, "Deepr", "bag of words"),
+    "Gap words": (
+        DEEPR,
+        ("cnn", "word2vec init / without time"),
+        "Deepr with time",
+        "without",
+    ),
+    "Word2vec": (
+        DEEPR,
+        ("cnn", "rand init / with time"),
+        "A word2vec start",
+        "a random one",
+    ),
+    "Order": (
+        ("cnn", "word2vec init / coded order"),
+        DEEPR,
+        "Deepr in coded order",
+        usual,
+    ),
+}
+for topic, (first, second, *labels) in questions.items():
+    say(
+        f"**{topic}.** {in_words((prospective[first] - prospective[second])['auroc'], *labels)}."
+    )
+
+# %% [markdown]
+# The intervals cover the luck of the test sample, but not the luck of training: each network was
+# trained from one seed. They are not widened for the number of comparisons either.
+#
+# ## Exercises
+#
+# **1.** What accuracy does "nobody is readmitted" get in the prospective design? Compare Deepr's.
+
+# %% tags=["solution", "hide-cell"]
+negatives, rows = int((prospective.labels == 0).sum()), len(prospective.labels)
+say(f"""It gets {study.privacy.rate(negatives, rows)}, against
+{prospective[DEEPR]["accuracy"].value:.1%} for Deepr. Accuracy at a threshold of one half mostly
+measures prevalence.""")
+
+# %% [markdown]
+# **2.** Use the length of the sentence as the risk, with no training at all. How well does it do
+# in each design?
+
+# %% tags=["solution", "hide-cell"]
+for design, task in tasks.items():
+    lengths = task.sentences().lengths[task.cohort.split.test]
+    say(f"AUROC in the {design} design: {results[design].score(lengths)['auroc']}.")
+
+# %% [markdown]
+# **3.** Change the method: let Deepr read only the last 10 words. What does it lose?
+
+# %% tags=["solution", "hide-cell"]
+task = tasks["prospective"]
+forgetful = task.network()
+forgetful.estimator.set_params(max_words=10)
+short = task.compare({("cnn", "10 words"): forgetful})["cnn", "10 words"]
+say(
+    f"{in_words((short - prospective[DEEPR])['auroc'], 'Reading 10 words', 'reading 100')}."
+)

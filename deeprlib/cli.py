@@ -1,0 +1,111 @@
+"""The `deepr` command. Imports wait inside each command, so that `--help` is instant."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from deeprlib.errors import UserError
+
+if TYPE_CHECKING:
+    from deeprlib.records.tables import Records
+    from deeprlib.study.settings import Settings
+
+app = typer.Typer(
+    help="Convolutional networks over medical records: from a folder of records to a book.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they print local variables, which hold patient data
+)
+
+Task = StrEnum("Task", ["readmission"])
+Profile = StrEnum("Profile", ["hospital"])
+Signal = StrEnum("Signal", ["realistic", "planted", "none"])
+Data = Annotated[str, typer.Argument(metavar="PATH", help="Folder of records.")]
+Config = Annotated[Path | None, typer.Option(help="YAML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
+]
+
+
+@app.command()
+def run(
+    data: Annotated[str | None, typer.Option(help="Folder of records; else simulated.")] = None,
+    out: Annotated[Path, typer.Option(help="Folder for html/, results/, private/.")] = Path("out"),
+    only: Annotated[list[str] | None, typer.Option(help="Just this chapter. Repeatable.")] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Run the study and build the book."""
+    from deeprlib.study.runner import run_book
+
+    first_page = run_book(_settings(config, assignments, data=data), out, only or ())
+    print(f"The book is at {first_page}")
+
+
+@app.command()
+def cohort(
+    path: Data,
+    task: Annotated[Task, typer.Option(help="The outcome to label.")],
+    out: Annotated[Path, typer.Option(help="CSV file to write. It holds patient data.")],
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Write a task's prediction points, labels, splits and sentences."""
+    from deeprlib.study.export import cohort_table
+    from deeprlib.study.output import refuse_inside, write_csv
+
+    settings = _settings(config, assignments, data=path)
+    refuse_inside(out, settings.data)
+    records = _read(path, settings)
+    table = cohort_table(records, task, settings)
+    write_csv(table, out)
+    outcome = records.outcome if task == "readmission" else task.replace("_", " ")
+    print(f"Wrote {table.height:,} rows to {out}, {table['label'].sum():,} with {outcome}.")
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(help="Folder to write the tidy tables to.")],
+    profile: Annotated[Profile, typer.Option(help="The kind of records.")] = Profile.hospital,
+    patients: Annotated[int, typer.Option(min=1, max=5_000_000)] = 20_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    signal: Annotated[Signal, typer.Option(help="What drives the outcome.")] = Signal.realistic,
+) -> None:
+    """Write simulated records, with their true risks."""
+    from deeprlib.study.export import write_simulation
+
+    write_simulation(profile.value, patients, seed, signal.value, out)
+    print(f"Wrote {patients:,} simulated patients to {out}.")
+
+
+def _settings(config: Path | None, assignments: list[str] | None, **given: Any) -> "Settings":
+    from deeprlib.study.settings import load_settings
+
+    overrides = {}
+    for assignment in assignments or ():
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set takes KEY=VALUE, such as seed=1, not {assignment!r}.")
+        overrides[key.strip()] = value.strip()
+    return load_settings(config, overrides | {k: v for k, v in given.items() if v is not None})
+
+
+def _read(path: str, settings: "Settings") -> "Records":
+    from deeprlib.records.readers import read_records
+
+    records = read_records(path, settings)
+    for verb, counts in (("Dropped", records.ledger.dropped), ("Kept", records.ledger.repaired)):
+        for reason, rows in counts.items():
+            print(f"{verb} {rows:,}: {reason}", file=sys.stderr)
+    return records
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,70 @@
+"""Figures that describe records and cohorts."""
+
+from datetime import datetime
+
+import matplotlib.dates as mdates
+import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from deeprlib.cohorts.cohort import Cohort
+from deeprlib.evaluation.privacy import Privacy
+from deeprlib.plots.style import BLUE, GREY, INK, ORANGE, new_figure, shared_legend, tint
+
+
+def histograms(panels: dict[str, pl.DataFrame], counted: list[str]) -> Figure:
+    """One panel for each `Privacy.histogram`, under its axis label."""
+    figure, axes = new_figure(2.7, 1, len(panels), squeeze=False)
+    for axis, (label, bins), unit in zip(axes[0], panels.items(), counted, strict=True):
+        width = (bins["high"] - bins["low"]).max() or 1
+        colours = [GREY if high is None else BLUE for high in bins["high"]]
+        centres = bins["low"] + (width - 1) / 2  # type: ignore[operator]
+        axis.bar(centres, bins["rows"], width, color=colours, linewidth=0.4)
+        axis.set(xlabel=label, ylabel=unit)
+        axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axis.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    return figure
+
+
+def timelines(admissions: pl.DataFrame) -> Figure:
+    """Each patient's stays on a line of their own. For made-up patients only."""
+    patients = admissions["patient_id"].unique(maintain_order=True).to_list()
+    figure, axis = new_figure(0.9 + 0.45 * len(patients))
+    styles = {True: ("unplanned", ORANGE, "D"), False: ("planned", BLUE, "o")}
+    for stay in admissions.iter_rows(named=True):
+        label, colour, marker = styles[stay["unplanned"]]
+        span: list[datetime] = [stay["admitted"], stay["discharged"]]
+        line = [patients.index(stay["patient_id"])] * 2
+        axis.plot(span, line, color=colour, linewidth=4, marker=marker, markevery=[0], label=label)
+    axis.set_yticks(range(len(patients)), [f"patient {name}" for name in patients])
+    axis.set_ylim(len(patients) - 0.5, -0.5)
+    axis.xaxis.set_major_formatter(mdates.DateFormatter("%b\n%Y"))
+    axis.grid(axis="y", color="#e5e5e5")
+    shared_legend(figure)
+    return figure
+
+
+def cohort_flow(cohorts: list[Cohort], privacy: Privacy) -> Figure:
+    """From candidates, past each exclusion, to the three splits: one panel a cohort."""
+    steps = max(len(cohort.flow.excluded) for cohort in cohorts)
+    figure, axes = new_figure(2 + 0.5 * steps, 1, len(cohorts), squeeze=False)
+    kept = {"boxstyle": "round,pad=0.45", "facecolor": tint(BLUE, 0.15), "edgecolor": BLUE}
+    lost = {"boxstyle": "round,pad=0.3", "facecolor": "#f2f2f2", "edgecolor": "none"}
+    arrow = {"arrowstyle": "->", "color": GREY}
+    for axis, cohort in zip(axes[0], cohorts, strict=True):
+        flow, bottom = cohort.flow, steps + 1
+        axis.set(xlim=(0, 1), ylim=(bottom + 1.9, -0.6), title=f"{cohort.design} design")
+        axis.axis("off")
+        top = f"{privacy.count(flow.candidates)} {flow.start}"
+        axis.text(0.02, 0, top, va="center", bbox=kept, color=INK)
+        axis.annotate("", (0.07, bottom - 0.15), (0.07, 0.3), arrowprops=arrow)
+        for step, (reason, rows) in enumerate(flow.excluded.items(), 1):
+            axis.annotate("", (0.15, step), (0.07, step), arrowprops=arrow)
+            text = f"{privacy.count(rows)} {reason}"
+            axis.text(0.16, step, text, va="center", bbox=lost, size=8.5)
+        lines = [f"{privacy.count(len(cohort))} in the cohort"]
+        for name, members in cohort.split._asdict().items():
+            positive = privacy.rate(int(cohort.labels[members].sum()), len(members))
+            lines.append(f"{name}: {privacy.count(len(members))} (positive: {positive})")
+        axis.text(0.02, bottom, "\n".join(lines), va="top", bbox=kept, linespacing=1.4)
+    return figure

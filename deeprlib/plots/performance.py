@@ -1,0 +1,91 @@
+"""Figures that compare models."""
+
+from collections.abc import Mapping
+
+import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from deeprlib.evaluation.metrics import Estimate
+from deeprlib.plots.style import BLUE, GREY, INK, MARKERS, PALETTE, new_figure, shared_legend
+
+
+def intervals(
+    panels: Mapping[str, Mapping[str, Estimate]],
+    measure: str,
+    published: Mapping[str, Mapping[str, float]] | None = None,
+    reference: Mapping[str, tuple[str, float]] | None = None,
+) -> Figure:
+    """Estimates by name, one panel a title. `published` and `reference` are keyed by title too."""
+    names = list(dict.fromkeys(name for panel in panels.values() for name in panel))
+    figure, axes = new_figure(
+        1.3 + 0.28 * len(names), 1, len(panels), sharex=True, sharey=True, squeeze=False
+    )
+    for axis, (title, estimates) in zip(axes[0], panels.items(), strict=True):
+        for name, (value, low, high) in estimates.items():
+            axis.plot([low, high], [names.index(name)] * 2, color=BLUE, linewidth=1.6)
+            axis.plot(value, names.index(name), "o", color=BLUE, label="here, with 95% interval")
+        for name, value in (published or {}).get(title, {}).items():
+            axis.plot(value, names.index(name), "x", color=INK, mew=1.5, label="published")
+        if reference and title in reference:
+            label, value = reference[title]
+            axis.axvline(value, color=GREY, linestyle="--", linewidth=1, label=label)
+        axis.set(title=title, xlabel=measure, ylim=(len(names) - 0.5, -0.5))
+        axis.set_yticks(range(len(names)), names)
+        axis.xaxis.set_major_locator(MaxNLocator(4))
+        axis.grid(axis="y", color="#ececec")
+    shared_legend(figure)
+    return figure
+
+
+def curves(fine: Mapping[str, pl.DataFrame], coarse: Mapping[str, pl.DataFrame]) -> Figure:
+    """ROC and precision-recall from each model's `fine` risk bins, calibration from `coarse`."""
+    figure, (roc, recall, calibration) = new_figure(3.1, 1, 3)
+    for (name, bins), colour, marker in zip(fine.items(), PALETTE, MARKERS, strict=False):
+        style = {"color": colour, "marker": marker, "markersize": 3, "linewidth": 1.3}
+        roc.plot([0, *bins["false_alarms"]], [0, *bins["recall"]], label=name, **style)
+        recall.plot(bins["recall"], bins["precision"], **style)
+        calibration.plot(coarse[name]["risk"], coarse[name]["observed"], **style)
+    guide = {"color": GREY, "linestyle": "--", "linewidth": 1}
+    roc.plot([0, 1], [0, 1], **guide)
+    recall.axhline(bins["precision"][-1], **guide)
+    top = max(calibration.get_xlim()[1], calibration.get_ylim()[1])
+    calibration.plot([0, top], [0, top], **guide)
+    roc.set(title="ROC", xlabel="false-alarm rate", ylabel="recall")
+    recall.set(title="Precision and recall", xlabel="recall", ylabel="precision", ylim=(0, None))
+    calibration.set(title="Calibration", xlabel="predicted risk", ylabel="observed rate")
+    shared_legend(figure)
+    return figure
+
+
+def learning_curves(histories: Mapping[str, list[dict[str, float]]]) -> Figure:
+    """Training and development loss by epoch, one panel a network."""
+    figure, axes = new_figure(2.9, 1, len(histories), squeeze=False)
+    for axis, (title, history) in zip(axes[0], histories.items(), strict=True):
+        table = pl.DataFrame(history)
+        axis.plot(table["epoch"], table["train_loss"], "o-", markersize=4, label="training")
+        axis.plot(table["epoch"], table["dev_loss"], "s-", markersize=4, label="development")
+        kept = table.sort("dev_loss")["epoch"][0]
+        axis.axvline(kept, color=GREY, linestyle="--", linewidth=1, label="epoch kept")
+        axis.set(title=title, xlabel="epoch", ylabel="log loss")
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+    shared_legend(figure)
+    return figure
+
+
+def trends(
+    panels: Mapping[str, Mapping[str, Mapping[float, Estimate]]], across: str, measure: str
+) -> Figure:
+    """For each panel and each named series, an estimate at several values of `across`."""
+    figure, axes = new_figure(3, 1, len(panels), squeeze=False, sharey=True)
+    for axis, (title, series) in zip(axes[0], panels.items(), strict=True):
+        for (name, points), colour, marker in zip(series.items(), PALETTE, MARKERS, strict=False):
+            if points:
+                value, low, high = zip(*points.values(), strict=True)
+                axis.plot(list(points), value, marker=marker, color=colour, label=name)
+                axis.fill_between(list(points), low, high, color=colour, alpha=0.12, linewidth=0)
+        axis.set_xticks(sorted({at for points in series.values() for at in points}))
+        axis.set(title=title, xlabel=across)
+    axes[0, 0].set_ylabel(measure)
+    shared_legend(figure)
+    return figure

@@ -1,0 +1,56 @@
+"""One look for all figures."""
+
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PINK, SKY, GREY, INK = "#CC79A7", "#56B4E9", "#767676", "#222222"
+PALETTE = [BLUE, ORANGE, GREEN, PINK, RED, SKY]
+MARKERS = "osD^vP"
+WIDTH = 7.6  # inches: the book's text column
+
+sns.set_theme(
+    style="ticks",
+    palette=PALETTE,
+    rc={
+        "font.family": "DejaVu Sans",
+        "font.size": 9.5,
+        "axes.labelsize": 9.5,
+        "axes.titlesize": 10.5,
+        "axes.titlelocation": "left",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.linewidth": 0.8,
+        "xtick.labelsize": 9,
+        "ytick.labelsize": 9,
+        "legend.fontsize": 9,
+        "legend.frameon": False,
+        "text.parse_math": False,  # users' codes and names stay text
+    },
+)
+
+
+def new_figure(
+    height: float, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def shared_legend(figure: Figure, columns: int = 4) -> None:
+    """One legend under the panels, with each label once."""
+    entries = {
+        label: handle
+        for axis in figure.axes
+        for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+def tint(colour: str, strength: float = 0.2) -> tuple[float, ...]:
+    """A pale version of a colour, for a box behind dark text."""
+    return tuple(1 - strength * (1 - channel) for channel in mpl.colors.to_rgb(colour))

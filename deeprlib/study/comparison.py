@@ -1,0 +1,160 @@
+"""Tune models on development patients, then score each once on the same test patients."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid
+
+from deeprlib.cohorts.cohort import Cohort, Fold
+from deeprlib.errors import Unsupported
+from deeprlib.evaluation.curves import risk_bins
+from deeprlib.evaluation.metrics import METRICS, Scores, score
+from deeprlib.evaluation.privacy import MIN_PATIENTS
+from deeprlib.models.fitting import fit_model, predict_risk
+from deeprlib.study.cache import Cache
+
+Key = tuple[str, str]  # model, variant
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An estimator, its `inputs` (a row for each row of the cohort) and the grid to search.
+
+    `per_fold` gives parameters that were themselves learned from patients, such as word
+    vectors, with one value for each fold.
+    """
+
+    estimator: BaseEstimator
+    inputs: Any
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    per_fold: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The grid point that did best on one fold's development patients."""
+
+    model: Any
+    parameters: dict[str, Any]
+    dev_score: float
+    tried: list[tuple[dict[str, Any], float]]
+
+
+@dataclass(eq=False, repr=False)
+class Comparison:
+    """Risks for the same test rows. Index it by (model, variant) for that model's `Scores`."""
+
+    cohort: Cohort
+    rows: pl.DataFrame
+    resamples: int
+    seed: int
+    risks: dict[Key, np.ndarray] = field(default_factory=dict)
+    scores: dict[Key, Scores] = field(default_factory=dict)
+    tuned: dict[Key, list[Tuned]] = field(default_factory=dict)
+
+    def __getitem__(self, key: Key) -> Scores:
+        return self.scores[key]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.rows["label"].to_numpy()
+
+    def score(self, risks: np.ndarray) -> Scores:
+        """Scores of any risks for the test rows, paired with those of the models."""
+        return score(self.labels, risks, self.rows["patient_id"], self.resamples, self.seed)
+
+    def add(self, key: Key, risks: np.ndarray) -> None:
+        self.risks[key], self.scores[key] = risks, self.score(risks)
+
+    def bins(self, key: Key, bins: int = 40) -> pl.DataFrame:
+        return risk_bins(self.labels, self.risks[key], self.rows["patient_id"], bins)
+
+    def metrics(self) -> pl.DataFrame:
+        """The rows of `metrics.csv`."""
+        rows, positives = self.rows.height, int(self.labels.sum())
+        return pl.DataFrame(
+            {"task": self.cohort.task, "design": self.cohort.design}
+            | {"model": model, "variant": variant, "metric": metric}
+            | scores[metric]._asdict()
+            | {"n_test": rows, "n_positive": positives}
+            for (model, variant), scores in self.scores.items()
+            for metric in METRICS
+        )
+
+    def predictions(self) -> pl.DataFrame:
+        columns = {" ".join(key): risks for key, risks in self.risks.items()}
+        return self.rows.select("patient_id", "index_time", "label").with_columns(**columns)
+
+
+def require_enough(cohort: Cohort, folds: Sequence[Fold]) -> None:
+    """Stop where a result would mean nothing, or would describe a handful of people."""
+
+    def rarer_outcome(rows: np.ndarray) -> int:
+        part = cohort.rows[rows]
+        return min(part.filter(label=label)["patient_id"].n_unique() for label in (0, 1))
+
+    needs = [("test", np.concatenate([fold.test for fold in folds]), MIN_PATIENTS)]
+    for fold in folds:
+        needs += [("training", fold.train, MIN_PATIENTS), ("development", fold.dev, 2)]
+    for name, rows, least in needs:
+        if rarer_outcome(rows) < least:
+            raise Unsupported(
+                f"The {cohort.task.replace('_', ' ')} cohort is too small in the {cohort.design} "
+                f"design: its {name} split has too few patients with the outcome, or too few "
+                f"without it. {cohort.remedy}"
+            )
+
+
+def compare(
+    cohort: Cohort,
+    candidates: Mapping[Key, Candidate],
+    folds: Sequence[Fold],
+    cache: Cache,
+    select_by: str,
+    resamples: int,
+    seed: int,
+) -> Comparison:
+    require_enough(cohort, folds)
+    labels = cohort.labels
+    points = {key: list(ParameterGrid(dict(entry.grid))) for key, entry in candidates.items()}
+    calls = [
+        (
+            _configured(entry, point, number),
+            (entry.inputs[fold.train], labels[fold.train]),
+            (entry.inputs[fold.dev], labels[fold.dev]),
+        )
+        for key, entry in candidates.items()
+        for number, fold in enumerate(folds)
+        for point in points[key]
+    ]
+    fitted = iter(cache.map(fit_model, calls))
+
+    test = np.concatenate([fold.test for fold in folds])
+    comparison = Comparison(cohort, cohort.rows[test], resamples, seed)
+    for key, entry in candidates.items():
+        tuned, risks = [], []
+        for fold in folds:
+            models = [next(fitted) for _ in points[key]]
+            dev_scores = [
+                score(labels[fold.dev], predict_risk(model, entry.inputs[fold.dev]))[
+                    select_by
+                ].value
+                for model in models
+            ]
+            best = int(np.argmax(dev_scores))
+            tried = list(zip(points[key], dev_scores, strict=True))
+            tuned.append(Tuned(models[best], *tried[best], tried))
+            risks.append(predict_risk(models[best], entry.inputs[fold.test]))
+        comparison.tuned[key] = tuned
+        comparison.add(key, np.concatenate(risks))
+    return comparison
+
+
+def _configured(entry: Candidate, point: dict[str, Any], fold: int) -> BaseEstimator:
+    learned = {name: values[fold] for name, values in entry.per_fold.items()}
+    return deepcopy(entry.estimator).set_params(**point, **learned)

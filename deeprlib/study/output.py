@@ -1,0 +1,70 @@
+"""Write files without losing earlier ones, or anyone else's."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import polars as pl
+import polars.selectors as cs
+
+from deeprlib.errors import UserError
+
+MARKER = ".made-by-deepr"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Write to the yielded path. It takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid4().hex}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_csv(table: pl.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = cs.string()
+    formula = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^-[\d.]+$")
+    safe = table.with_columns(pl.when(formula).then(text.str.replace("^", "'")).otherwise(text))
+    with replacing(path) as partial:
+        safe.write_csv(partial, datetime_format="%Y-%m-%dT%H:%M:%S", float_precision=6)
+
+
+def private_folder(parent: Path) -> Path:
+    """`parent/private`, hidden from git and from the machine's other users."""
+    folder = parent / "private"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
+def refuse_inside(out: Path, data: Path | None) -> None:
+    if data and out.resolve().is_relative_to(data.resolve()):
+        raise UserError(
+            f"{out} is inside the data folder, which is never written to. Change --out."
+        )
+
+
+def claim(out: Path, names: list[str]) -> None:
+    """Make sure that whatever `out` holds under `names` was written by this tool."""
+    taken = [name for name in names if (out / name).exists()]
+    if taken and not (out / MARKER).exists():
+        raise UserError(f"{out / taken[0]} was not made by this command. Choose another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).touch()
+
+
+def publish(moves: dict[Path, Path], previous: Path) -> None:
+    """Move finished folders into place, and the ones they replace into `previous`."""
+    previous.mkdir(exist_ok=True)
+    for source, target in moves.items():
+        if target.exists():
+            shutil.rmtree(previous / target.name, ignore_errors=True)
+            target.rename(previous / target.name)
+        source.rename(target)

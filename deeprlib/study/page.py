@@ -1,0 +1,89 @@
+"""What a chapter puts on its page: computed sentences, tables and figures."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from html import escape
+from io import BytesIO
+from typing import Any
+
+import polars as pl
+from IPython.display import HTML, Image, Markdown, display
+from matplotlib.figure import Figure
+
+from deeprlib.evaluation.metrics import Estimate
+from deeprlib.evaluation.privacy import MIN_PATIENTS, Privacy
+from deeprlib.records.tables import Records
+
+DOTS_PER_INCH = 170
+
+
+def say(text: str) -> None:
+    """A paragraph of Markdown. Users' own text belongs in `show_table`, which escapes it."""
+    display(Markdown(" ".join(text.split())))
+
+
+def say_source(records: Records, privacy: Privacy) -> None:
+    """The note that tells a reader whose patients these are."""
+    if privacy.simulated:
+        text = (
+            f"<b>Simulated patients</b>, from {escape(records.source)}. The results show that "
+            "the code works, not that the medicine does."
+        )
+    else:
+        text = (
+            f"<b>Records read from {escape(records.source)}.</b> To protect patients, counts are "
+            f"rounded to tens, and groups of fewer than {MIN_PATIENTS} are withheld."
+        )
+    display(HTML(f'<p class="deepr-source">{text}</p>'))
+
+
+def show_table(rows: pl.DataFrame | Iterable[Mapping[str, Any]], caption: str = "") -> None:
+    rows = rows.to_dicts() if isinstance(rows, pl.DataFrame) else list(rows)
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in columns)
+    body = "".join(
+        "<tr>" + "".join(f"<td>{_cell(row.get(name))}</td>" for name in columns) + "</tr>"
+        for row in rows
+    )
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    shown = table if rows else "<p>There is nothing to list.</p>"
+    display(HTML(f'<div class="deepr-table">{shown}</div>{_caption(caption)}'))
+
+
+def show_figure(figure: Figure, caption: str, alt: str) -> None:
+    """`alt` travels inside the PNG, where the book's Sphinx extension finds it."""
+    png = BytesIO()
+    figure.savefig(png, dpi=DOTS_PER_INCH, facecolor="white", metadata={"Description": alt})
+    display(Image(png.getvalue(), alt=alt, width=round(figure.get_figwidth() * 100)))
+    display(HTML(_caption(caption)))
+
+
+def in_words(difference: Estimate, first: str, second: str) -> str:
+    """A sentence's worth on a paired difference, `first` minus `second`, where more is better."""
+    return {
+        1: f"{first} is ahead of {second}, by {difference:.3f}",
+        0: f"{first} and {second} cannot be told apart: the difference is {difference:+.3f}",
+        -1: f"{first} is behind {second}: the difference is {difference:+.3f}",
+    }[difference.sign]
+
+
+def _caption(text: str) -> str:
+    return f'<p class="deepr-caption">{escape(" ".join(text.split()))}</p>' if text else ""
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case Estimate():
+            centre, _, interval = f"{value}".partition(" ")
+            return f'{centre} <span class="deepr-interval">{interval}</span>'
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.3f}".replace("-", "−")
+        case int():
+            return f"{value:,}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return escape(str(value))

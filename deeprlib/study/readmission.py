@@ -1,0 +1,81 @@
+"""The readmission study's recipes. Chapters share fits by asking for them in the same way."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort, Fold
+from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.cohorts.splits import may_learn_from
+from deeprlib.models.baselines import bow_lr
+from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.word2vec import WordVectors, word_vectors
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.readmission import readmission_sentences, whole_histories
+from deeprlib.sentences.words import GAP_WORDS
+from deeprlib.study.comparison import Candidate, Comparison, Key
+from deeprlib.study.session import Study
+
+BOW = ("bow_lr", "with time")
+DEEPR = ("cnn", "word2vec init / with time")
+
+
+class Readmission:
+    """One design's cohort, with its sentences, word vectors and candidate models."""
+
+    def __init__(self, study: Study, design: str, folds: list[Fold] | None = None) -> None:
+        self.study = study
+        self.records = study.records("hospital")
+        self.cohort: Cohort = readmission_cohort(self.records, design, study.seed)
+        self.folds = folds or [self.cohort.split]
+
+    def sentences(self, gaps: bool = True, order: str | None = None) -> Sentences:
+        """A sentence for each row of the cohort."""
+        rows = self.cohort.rows
+        sentences = self._sentences_for(rows, order) if order else self._usual_sentences
+        return sentences if gaps else sentences.without(GAP_WORDS)
+
+    def vectors(self, gaps: bool = True, order: str | None = None) -> list[WordVectors]:
+        """For each fold, word2vec on whole records, but never those of held-out patients."""
+        histories, seed = whole_histories(self.records), self.study.seed
+        corpus = self._sentences_for(histories, order or self.study.settings.order)
+        corpus = corpus if gaps else corpus.without(GAP_WORDS)
+        allowed = [
+            may_learn_from(histories["patient_id"], self.cohort, fold, seed) for fold in self.folds
+        ]
+        options = 100, 5, self.study.settings.min_count, 5, seed
+        return self.study.cache.map(word_vectors, [(corpus[rows], *options) for rows in allowed])
+
+    def bag_of_words(self, gaps: bool = True) -> Candidate:
+        grid = {"model__C": self.study.size.inverse_penalties}
+        return Candidate(bow_lr(self.study.settings.min_count), self.sentences(gaps), grid)
+
+    def network(
+        self, init: str = "word2vec", gaps: bool = True, order: str | None = None
+    ) -> Candidate:
+        """The paper's network, which is `DeeprClassifier` as it comes, with its penalty tuned."""
+        network = DeeprClassifier(
+            min_count=self.study.settings.min_count, random_state=self.study.seed
+        )
+        start = {"pretrained": self.vectors(gaps, order)} if init == "word2vec" else {}
+        grid = {"l2": self.study.size.network_penalties}
+        return Candidate(network, self.sentences(gaps, order), grid, start)
+
+    def compare(self, candidates: dict[Key, Candidate]) -> Comparison:
+        """The paper tunes for accuracy. At natural prevalence that says little, so AUROC does."""
+        measure = "accuracy" if self.cohort.design == "paper" else "auroc"
+        return self.study.compare(self.cohort, candidates, self.folds, measure)
+
+    def true_risks(self, rows: pl.DataFrame) -> np.ndarray:
+        """The simulator's own risk for each discharge."""
+        truth = self.study.simulation("hospital").truth.rename({"discharged": "index_time"})
+        keys = ["patient_id", "index_time"]
+        return rows.join(truth, on=keys, how="left", maintain_order="left")["risk"].to_numpy()
+
+    @cached_property
+    def _usual_sentences(self) -> Sentences:
+        return self._sentences_for(self.cohort.rows, self.study.settings.order)
+
+    def _sentences_for(self, rows: pl.DataFrame, order: str) -> Sentences:
+        return readmission_sentences(self.records, rows, order, self.study.seed)

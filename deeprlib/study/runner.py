@@ -1,0 +1,136 @@
+"""Execute the chapters once each, then build and publish the book."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import joblib
+import nbformat
+import papermill
+import polars as pl
+import yaml
+from traitlets.config import Config
+
+from deeprlib.errors import Unsupported, UserError
+from deeprlib.paths import BOOK, DATA
+from deeprlib.records.readers import read_records
+from deeprlib.study import site
+from deeprlib.study.cache import code_digest, content_digest
+from deeprlib.study.output import claim, private_folder, publish, refuse_inside, write_csv
+from deeprlib.study.settings import Settings
+
+RESULT_COLUMNS = {
+    "metrics": "task design model variant metric value low high n_test n_positive",
+}
+
+
+def chapters() -> dict[str, Path]:
+    """Each chapter's notebook in reading order, by the name after its number."""
+    paths = sorted((BOOK / "chapters").glob("[0-9][0-9]_*.ipynb"))
+    return {path.stem[3:]: path for path in paths}
+
+
+def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
+    """Build `out/html`, `out/results` and `out/private`, and return the book's first page.
+
+    A chapter already executed with the same data, settings and code is not executed again.
+    """
+    wanted = [_chapter_named(name) for name in only] or list(chapters())
+    out = out.resolve()
+    refuse_inside(out, settings.data)
+    inputs = [DATA]
+    if settings.data:
+        settings = settings.model_copy(update={"data": settings.data.expanduser().resolve()})
+        _say("Reading the records")
+        read_records(settings.data, settings)  # type: ignore[arg-type]  # fail before any work
+        inputs.append(settings.data)  # type: ignore[arg-type]
+    claim(out, ["html", "results", "private"])
+    private = private_folder(out)
+    config = private / "settings.yml"
+    config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
+    run_key = (settings.model_dump_json(), content_digest(inputs), code_digest())
+
+    finished = {}
+    for name, notebook in chapters().items():
+        folder = private / "chapters" / name
+        stamp, key = folder / "key", joblib.hash((run_key, notebook.read_bytes()))
+        if stamp.exists() and stamp.read_text() == key:
+            _say(f"Chapter {name}: unchanged")
+        elif name in wanted:
+            _say(f"Chapter {name}: running")
+            started = time.perf_counter()
+            outcome = _execute(notebook, folder, config, out)
+            stamp.write_text(key)
+            _say(f"Chapter {name}: {outcome} ({time.perf_counter() - started:.0f} s)")
+        else:
+            continue
+        finished[notebook] = folder
+
+    _say("Building the pages")
+    staging = private / "staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    pages = {source: finished.get(source) for source in chapters().values()}
+    html = site.build(pages, staging / "book")
+    _gather_results(list(finished.values()), staging / "results")
+    publish({html: out / "html", staging / "results": out / "results"}, private / "previous")
+    shutil.rmtree(staging)
+    return out / "html" / "index.html"
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _chapter_named(name: str) -> str:
+    plain = Path(name).stem.lstrip("0123456789_")
+    if plain not in chapters():
+        nearest = get_close_matches(plain, chapters(), 1, 0)[0]
+        raise UserError(f"There is no chapter named {name!r}. Did you mean {nearest!r}?")
+    return plain
+
+
+def _execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
+    """Run one chapter into `folder`, which the chapter itself empties as it starts."""
+    executed = folder.with_suffix(".ipynb")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.parent.mkdir(exist_ok=True)
+    outcome = "done"
+    sockets = TemporaryDirectory()
+    # Unlike a TCP port, a socket in a folder of our own is closed to the machine's other users.
+    transport = {"transport": "ipc", "ip": f"{sockets.name}/kernel"} if os.name == "posix" else {}
+    try:
+        papermill.execute_notebook(
+            notebook,
+            executed,
+            {"config": str(config)},
+            cwd=out,
+            config=Config(KernelManager=Config(transport)),
+            progress_bar=sys.stderr.isatty() and {"leave": False},
+            request_save_on_cell_execute=False,
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == UserError.__name__:
+            raise UserError(error.evalue) from None
+        if error.ename != Unsupported.__name__:
+            raise RuntimeError(f"{notebook.name} failed; see {executed}.\n{error}") from None
+        partial = nbformat.read(executed, as_version=4)
+        nbformat.write(site.stopped_early(partial, error.evalue), executed)
+        outcome = f"stopped early. {error.evalue}"
+    finally:
+        sockets.cleanup()
+    folder.mkdir(exist_ok=True)
+    executed.replace(folder / notebook.name)
+    return outcome
+
+
+def _gather_results(folders: list[Path], results: Path) -> None:
+    for name, columns in RESULT_COLUMNS.items():
+        paths = [folder / "results" / f"{name}.csv" for folder in folders]
+        tables = [pl.read_csv(path, infer_schema=False) for path in paths if path.exists()]
+        empty = pl.DataFrame(schema=dict.fromkeys(columns.split(), pl.String))
+        write_csv(pl.concat([empty, *tables]).unique(maintain_order=True), results / f"{name}.csv")

@@ -1,0 +1,120 @@
+"""A study: the settings, data, cache and output folder that a chapter works with."""
+
+import ast
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort, Fold
+from deeprlib.evaluation.privacy import Privacy
+from deeprlib.paths import DATA
+from deeprlib.records.clean import make_records
+from deeprlib.records.readers import read_records
+from deeprlib.records.simulator import Simulation, simulate
+from deeprlib.records.tables import Records
+from deeprlib.study.cache import Cache
+from deeprlib.study.comparison import Candidate, Comparison, Key, compare, require_enough
+from deeprlib.study.output import private_folder, write_csv
+from deeprlib.study.settings import Settings, load_settings
+from deeprlib.study.sizes import SIZES
+
+
+class Study:
+    """Everything it writes goes under `private/` in the working folder."""
+
+    def __init__(self, chapter: str, settings: Settings) -> None:
+        self.settings = settings
+        self.seed = settings.seed
+        self.size = SIZES[settings.size]
+        self.privacy = Privacy(simulated=settings.data is None)
+        private = private_folder(Path.cwd())
+        self.cache = Cache(private / "cache")
+        self.folder = private / "chapters" / chapter
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._simulations: dict[str, Simulation] = {}
+        self._simulated_records: dict[str, Records] = {}
+        self._reported: list[pl.DataFrame] = []
+
+    def __repr__(self) -> str:
+        return "<Study>"
+
+    def records(self, profile: str = "hospital") -> Records:
+        """The user's records or, without any, those of the simulator's `profile`."""
+        if self._own_records:
+            return self._own_records
+        if profile not in self._simulated_records:
+            self._simulated_records[profile] = simulated_records(self.simulation(profile), profile)
+        return self._simulated_records[profile]
+
+    @cached_property
+    def _own_records(self) -> Records | None:
+        return read_records(self.settings.data, self.settings) if self.settings.data else None
+
+    def simulation(self, profile: str) -> Simulation:
+        if profile not in self._simulations:
+            patients = self.settings.patients or self.size.simulated_patients[profile]
+            self._simulations[profile] = simulate(
+                profile, patients, self.seed, self.settings.signal
+            )
+        return self._simulations[profile]
+
+    def require(self, cohort: Cohort) -> None:
+        """Stop the chapter, with the reason, if the cohort is too small to learn from."""
+        require_enough(cohort, [cohort.split])
+
+    def compare(
+        self,
+        cohort: Cohort,
+        candidates: Mapping[Key, Candidate],
+        folds: Sequence[Fold] | None = None,
+        select_by: str = "auroc",
+    ) -> Comparison:
+        """Fit, tune and test the candidates, by default on the cohort's own split."""
+        folds = folds or [cohort.split]
+        return compare(
+            cohort, candidates, folds, self.cache, select_by, self.size.resamples, self.seed
+        )
+
+    def report(self, *comparisons: Comparison) -> None:
+        """Add the comparisons' metrics to `metrics.csv`, and keep their predictions private."""
+        for comparison in comparisons:
+            self._reported.append(comparison.metrics())
+            cohort = comparison.cohort
+            name = f"{len(self._reported):02}_{cohort.task}_{cohort.design}.csv"
+            write_csv(comparison.predictions(), self.folder / "predictions" / name)
+        write_csv(pl.concat(self._reported), self.folder / "results" / "metrics.csv")
+
+
+def simulated_records(simulation: Simulation, profile: str) -> Records:
+    tables = simulation.events, simulation.admissions, simulation.patients
+    return make_records(*tables, source=f"the simulator's {profile} profile")
+
+
+def example_records() -> Records:
+    """Four made-up patients, for working by hand."""
+    return read_records(DATA / "example")
+
+
+def open_study(chapter: str, **parameters: Any) -> Study:
+    """The study for a notebook's parameters, of which None means "as in `config`, or default"."""
+    parameters |= _injected_parameters()
+    return Study(chapter, load_settings(parameters.pop("config", None), parameters))
+
+
+def _injected_parameters() -> dict[str, Any]:
+    """All that papermill set, so that any setting works, and a misspelt one is an error."""
+    from IPython import get_ipython
+
+    shell = get_ipython()
+    cells = shell.user_ns["In"] if shell else []
+    return {
+        node.id: shell.user_ns[node.id]  # type: ignore[union-attr]
+        for cell in cells
+        if cell.startswith("# Parameters\n")
+        for node in ast.walk(ast.parse(cell))
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }

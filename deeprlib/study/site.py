@@ -1,0 +1,71 @@
+"""Turn executed chapters into HTML pages that are safe to share."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import yaml
+from nbformat import NotebookNode
+
+from deeprlib.paths import BOOK
+
+NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
+
+
+def build(chapters: dict[Path, Path | None], folder: Path) -> Path:
+    """Build in `folder`, from each source notebook's output folder, if it has one."""
+    (folder / "chapters").mkdir(parents=True)
+    for pattern in ("*.md", "*.bib"):
+        for page in (BOOK / "chapters").glob(pattern):
+            shutil.copy(page, folder / "chapters")
+    shutil.copytree(BOOK / "_static", folder / "_static")
+    shutil.copy(BOOK / "_toc.yml", folder)
+    config = yaml.safe_load((BOOK / "_config.yml").read_bytes())
+    config["execute"]["execute_notebooks"] = "off"
+    (folder / "_config.yml").write_text(yaml.safe_dump(config))
+
+    for source, output in chapters.items():
+        notebook = nbformat.read(output / source.name if output else source, as_version=4)
+        if output is None:
+            notebook.cells = [notebook.cells[0], _notice("Not run", NOT_RUN)]
+        nbformat.write(_shareable(notebook), folder / "chapters" / source.name)
+
+    launch = "from jupyter_book.cli.main import main; main()"
+    strict = ["-W", "-n", "--keep-going", "--all"]
+    command = [sys.executable, "-c", launch, "build", str(folder), *strict]
+    built = subprocess.run(command, capture_output=True, text=True, check=False)
+    if built.returncode:
+        raise RuntimeError(f"The book did not build.\n{built.stderr}")
+    return folder / "_build" / "html"
+
+
+def stopped_early(notebook: NotebookNode, reason: str) -> NotebookNode:
+    """The cells before the one that found the data wanting, and then the reason."""
+    cells = [cell for cell in notebook.cells if "papermill-error-cell-tag" not in _tags(cell)]
+    failed = next(
+        number
+        for number, cell in enumerate(cells)
+        if any(output.output_type == "error" for output in cell.get("outputs", []))
+    )
+    notebook.cells = [*cells[:failed], _notice("This data cannot take the chapter further", reason)]
+    return notebook
+
+
+def _shareable(notebook: NotebookNode) -> NotebookNode:
+    """Without papermill's parameters or anything logged, where a path or a value could show."""
+    notebook.metadata.pop("papermill", None)
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in _tags(cell)]
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return notebook
+
+
+def _tags(cell: NotebookNode) -> list[str]:
+    return cell.metadata.get("tags", [])
+
+
+def _notice(title: str, text: str) -> NotebookNode:
+    return nbformat.v4.new_markdown_cell(f"```{{admonition}} {title}\n:class: warning\n{text}\n```")

@@ -1,0 +1,22 @@
+"""What each value of the `size` setting means. A user's own data is never subsampled."""
+
+from typing import NamedTuple
+
+
+class Size(NamedTuple):
+    simulated_patients: dict[str, int]
+    seeds: int
+    resamples: int
+    inverse_penalties: tuple[float, ...]  # logistic regression's C
+    network_penalties: tuple[float, ...]  # the network's lambda
+
+
+SIZES = {
+    "small": Size({"hospital": 6_000}, 2, 200, (0.001, 0.01, 0.1, 1), (1, 30)),
+    "default": Size(
+        {"hospital": 20_000}, 3, 1000, (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 1), (1, 10, 100)
+    ),
+    "paper": Size(
+        {"hospital": 300_000}, 3, 1000, (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 1), (1, 10, 100)
+    ),
+}

@@ -1,0 +1,31 @@
+"""The whole method must find what was planted, and nothing where there is nothing."""
+
+import pytest
+
+from deeprlib.study.readmission import BOW, DEEPR, Readmission
+from deeprlib.study.session import Study
+from deeprlib.study.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def readmission(signal):
+    task = Readmission(Study("test", Settings(size="small", signal=signal)), "prospective")
+    return task, task.compare({BOW: task.bag_of_words(), DEEPR: task.network()})
+
+
+def test_no_signal_gives_chance_in_readmission():
+    _, result = readmission("none")
+    for scores in result.scores.values():
+        assert abs(scores["auroc"].value - 0.5) < 3 * scores.standard_error("auroc")
+
+
+def test_the_network_finds_planted_motifs_that_counting_cannot():
+    task, result = readmission("planted")
+    bound = result.score(task.true_risks(result.rows))["auroc"].value
+    counted, convolved = (result[key]["auroc"].value for key in (BOW, DEEPR))
+    assert bound - counted > 0.2
+    assert convolved - counted >= (bound - counted) / 2
