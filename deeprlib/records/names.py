@@ -64,6 +64,11 @@ def who_icd10() -> dict[str, str]:
     return {code.replace(".", ""): unescape(name) for code, name in items}
 
 
+def icd9() -> dict[str, str]:
+    """Every full diagnosis code of ICD-9-CM, version 32."""
+    return _release("diagnosis", "icd9")[0]
+
+
 def _folder(package: str) -> Path:
     # Importing these packages would parse far more than is needed here.
     spec = find_spec(package)

@@ -8,7 +8,7 @@ no time at risk away, and the chance of readmission is an integral of known haza
 import numpy as np
 import polars as pl
 
-from deeprlib.records.simulator import tables
+from deeprlib.records.simulator import population, tables
 from deeprlib.records.simulator.population import People
 from deeprlib.records.simulator.tables import YEAR, Settings
 
@@ -49,7 +49,6 @@ class Hospital:
         self.books = np.array([(row[name], float(n), float(gap)) for name, n, gap in books])
         locks, self.lock = np.unique(self.table["lock"], return_inverse=True)
         self.lock_days = np.select([locks == "", locks == "pregnancy"], [0, PREGNANCY_DAYS], np.inf)
-        self.log_ratios = np.log(conditions.select("emergency", "mortality").to_numpy())
 
         size = len(people.birth)
         self.rates = np.zeros((size, len(table)), np.float32)
@@ -92,13 +91,10 @@ class Hospital:
         people, settings = self.people, self.settings
         age, has = people.age(who, time), people.has(who, time)
         rates = self.base[people.female[who], age] * (has[:, self.needs] | (self.needs < 0))
-        # The power damps the ratios, which overstate when many conditions multiply.
-        sickness, mortality = np.exp(has @ self.log_ratios).T ** 0.8 * people.frailty[who]
+        sickness, self.dying[who] = population.hazards(people, who, time, settings)
         self.rates[who], self.sickness[who] = rates, sickness
         self.emergency[who] = rates[:, self.urgent].sum(axis=1) * sickness
         self.elective[who] = rates[:, ~self.urgent].sum(axis=1)
-        ageing = np.exp(settings["death_age_slope"] * (age - 60) / 10)
-        self.dying[who] = settings["deaths_at_60"] / YEAR * ageing * mortality
         if self.signal == "realistic":
             return
         test = settings[self.signal]

@@ -23,6 +23,17 @@ class People:
         return self.onset[who] <= time[:, None]
 
 
+def hazards(
+    people: People, who: np.ndarray, time: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many times more often than the well each needs care, and the daily hazard of death."""
+    log_ratios = np.log(tables.read("conditions").select("emergency", "mortality").to_numpy())
+    # The power damps the ratios, which overstate when many conditions multiply.
+    sickness, mortality = np.exp(people.has(who, time) @ log_ratios).T ** 0.8 * people.frailty[who]
+    ageing = np.exp(settings["death_age_slope"] * (people.age(who, time) - 60) / 10)
+    return sickness, settings["deaths_at_60"] / YEAR * ageing * mortality
+
+
 def draw(size: int, settings: Settings, rng: np.random.Generator) -> People:
     """Conditions are drawn in the table's order, so that each can depend on those above it."""
     conditions = tables.read("conditions")
@@ -54,6 +65,8 @@ def draw(size: int, settings: Settings, rng: np.random.Generator) -> People:
         for since, ratio in causes:
             later = since + rng.exponential(size=size) * wait / level / (ratio - 1)
             onset = np.where(since > 0, np.minimum(onset, later), onset)
+        if names[column] in settings.get("targets", ()):  # the profile times these itself
+            onset[:] = np.inf
         onset[rng.exponential(size=size) < level] = 0
         people.onset[:, column] = np.where(onset <= settings["days"], onset, np.inf)
     return people

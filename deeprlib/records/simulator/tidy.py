@@ -1,10 +1,49 @@
 """From row numbers and days to the tidy format's ids and dates."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
 from deeprlib.records.simulator.population import People
 from deeprlib.records.simulator.tables import Settings
+
+
+def date(settings: Settings, days: pl.Expr) -> pl.Expr:
+    """Days from the start as a time, to the minute; null after the data ends."""
+    origin = int(np.datetime64(settings["start"], "us").astype(np.int64))
+    minutes = (pl.when(days <= settings["days"]).then(days) * 1440).floor().cast(pl.Int64)
+    return (minutes * 60_000_000 + origin).cast(pl.Datetime("us"))
+
+
+def label(prefix: str, number: pl.Expr) -> pl.Expr:
+    return prefix + (number + 1).cast(pl.String).str.zfill(7)
+
+
+PATIENT = label("P", pl.col("who")).alias("patient_id")
+ADMISSIONS = pl.Schema(
+    {
+        "patient_id": pl.String(),
+        "admission_id": pl.String(),
+        "admitted": pl.Datetime("us"),
+        "discharged": pl.Datetime("us"),
+        "unplanned": pl.Boolean(),
+        "transfer": pl.Boolean(),
+    }
+)
+
+
+def patients(people: People, settings: Settings) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"who": np.arange(len(people.birth)), "birth": people.birth, "death": people.death}
+    ).select(
+        PATIENT,
+        birth=date(settings, pl.col("birth")),
+        death=date(settings, pl.col("death")),
+        sex=pl.Series(["M", "F"]).gather(people.female),
+        observed_from=pl.lit(settings["start"]).cast(pl.Datetime("us")),
+        observed_to=pl.lit(settings["end"]).cast(pl.Datetime("us")),
+    )
 
 
 def frames(
@@ -17,28 +56,9 @@ def frames(
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """Events, admissions, patients and truth, as they stand when the data ends."""
     end = settings["days"]
-    origin = int(np.datetime64(settings["start"], "us").astype(np.int64))
-
-    def when(days: pl.Expr) -> pl.Expr:
-        minutes = (pl.when(days <= end).then(days) * 1440).floor().cast(pl.Int64)
-        return (minutes * 60_000_000 + origin).cast(pl.Datetime("us"))
-
-    def label(prefix: str, number: pl.Expr) -> pl.Expr:
-        return prefix + (number + 1).cast(pl.String).str.zfill(7)
-
-    patient = label("P", pl.col("who")).alias("patient_id")
-    patients = pl.DataFrame(
-        {"who": np.arange(len(people.birth)), "birth": people.birth, "death": people.death}
-    ).select(
-        patient,
-        birth=when(pl.col("birth")),
-        death=when(pl.col("death")),
-        sex=pl.Series(["M", "F"]).gather(people.female),
-        observed_from=pl.lit(settings["start"]).cast(pl.Datetime("us")),
-        observed_to=pl.lit(settings["end"]).cast(pl.Datetime("us")),
-    )
+    when = partial(date, settings)
     admissions = stays.with_columns(number=rng.permutation(len(stays))).select(
-        patient,
+        PATIENT,
         admission_id=label("A", pl.col("number")),
         admitted=when(pl.col("start")),
         discharged=when(pl.col("stop")),
@@ -59,6 +79,6 @@ def frames(
     truth = (
         history.filter(pl.col("stop") <= end)
         .sort("who", "stop")
-        .select(patient, discharged=when(pl.col("stop")), risk="risk")
+        .select(PATIENT, discharged=when(pl.col("stop")), risk="risk")
     )
-    return events, admissions.sort("admission_id"), patients, truth
+    return events, admissions.sort("admission_id"), patients(people, settings), truth
