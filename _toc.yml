@@ -9,6 +9,11 @@ parts:
       - file: chapters/03_embedding
       - file: chapters/04_network
       - file: chapters/05_readmission
+  - caption: "Che et al.: onset"
+    numbered: 1
+    chapters:
+      - file: chapters/06_onset
+      - file: chapters/07_early_prediction
   - caption: Appendix
     chapters:
       - file: chapters/own_data

@@ -32,6 +32,7 @@ from deeprlib.plots.data import histograms
 from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.sentences.words import GAP_WORDS, gap_word
+from deeprlib.study.comparison import require_enough
 from deeprlib.study.page import say, say_source, show_figure, show_table
 from deeprlib.study.session import example_records, open_study
 
@@ -106,7 +107,7 @@ say_source(records, study.privacy)
 # training patients alone.
 
 # %%
-study.require(cohort)
+require_enough(cohort, [cohort.split])
 training = sentences[cohort.split.train]
 vocabulary = Vocabulary.fit(training, study.settings.min_count)
 occurrences = vocabulary.encode(training).occurrences()

@@ -81,7 +81,6 @@ show_table({"word": word, "cosine with angina": cosine} for word, cosine in neig
 
 # %%
 task = Readmission(study, "prospective")
-study.require(task.cohort)
 (vectors,) = task.vectors()
 say_source(task.records, study.privacy)
 

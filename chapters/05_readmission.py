@@ -61,7 +61,7 @@ show_table(readmission_cohort(example, "paper").rows.select(*columns, "readmitte
 
 # %%
 tasks = {design: Readmission(study, design) for design in ("paper", "prospective")}
-cohorts = [task.cohort for task in tasks.values()]
+cohorts = {f"{design} design": task.cohort for design, task in tasks.items()}
 records = tasks["paper"].records
 say_source(records, study.privacy)
 

@@ -21,8 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they print local variables, which hold patient data
 )
 
-Task = StrEnum("Task", ["readmission"])
-Profile = StrEnum("Profile", ["hospital"])
+Profile = StrEnum("Profile", ["hospital", "claims"])
 Signal = StrEnum("Signal", ["realistic", "planted", "none"])
 Data = Annotated[str, typer.Argument(metavar="PATH", help="Folder of records.")]
 Config = Annotated[Path | None, typer.Option(help="YAML file of settings.")]
@@ -49,7 +48,7 @@ def run(
 @app.command()
 def cohort(
     path: Data,
-    task: Annotated[Task, typer.Option(help="The outcome to label.")],
+    task: Annotated[str, typer.Option(help="readmission, heart_failure, diabetes or your own.")],
     out: Annotated[Path, typer.Option(help="CSV file to write. It holds patient data.")],
     config: Config = None,
     assignments: Assignments = None,

@@ -1,5 +1,8 @@
 """Problems that the user can mend. They are shown as a message, with no traceback."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class UserError(ValueError):
     """Bad input or a bad setting. The message names the cause and the remedy."""
@@ -11,3 +14,8 @@ class UserError(ValueError):
 
 class Unsupported(UserError):
     """Sound data that cannot support a study. The message is safe to print in the book."""
+
+
+def no_such(noun: str, name: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(name.lower(), list(known), 1, 0)[0]
+    return f"There is no {noun} named {name!r}. Did you mean {nearest!r}?"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from deeprlib.study import onset
 from deeprlib.study.readmission import BOW, DEEPR, Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
@@ -29,3 +30,11 @@ def test_the_network_finds_planted_motifs_that_counting_cannot():
     counted, convolved = (result[key]["auroc"].value for key in (BOW, DEEPR))
     assert bound - counted > 0.2
     assert convolved - counted >= (bound - counted) / 2
+
+
+@pytest.mark.parametrize("disease", ["heart_failure", "diabetes"])
+def test_no_signal_gives_chance_in_onset(disease):
+    study = Study("test", Settings(size="small", signal="none"))
+    result = onset.Onset(study, disease, "prospective").evaluate([("cnn", "Rand"), onset.BOW])
+    for scores in result.scores.values():
+        assert abs(scores["auroc"].value - 0.5) < 3 * scores.standard_error("auroc")

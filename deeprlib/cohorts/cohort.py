@@ -14,6 +14,10 @@ class Fold(NamedTuple):
     dev: np.ndarray
     test: np.ndarray
 
+    @classmethod
+    def of(cls, splits: pl.Series) -> "Fold":
+        return cls(*((splits == name).arg_true().to_numpy() for name in cls._fields))
+
 
 @dataclass
 class Flow:
@@ -51,4 +55,4 @@ class Cohort:
 
     @property
     def split(self) -> Fold:
-        return Fold(*((self.rows["split"] == name).arg_true().to_numpy() for name in Fold._fields))
+        return Fold.of(self.rows["split"])

@@ -6,6 +6,7 @@ import polars as pl
 from deeprlib.cohorts.cohort import Cohort, Fold
 
 TRAIN_SHARE, DEV_SHARE = 0.7, 0.1
+FOLDS = 5
 
 
 def mix(state: np.ndarray, value: np.ndarray | int) -> np.ndarray:
@@ -46,18 +47,28 @@ def split_at(position: pl.Expr, train: float = TRAIN_SHARE, dev: float = DEV_SHA
     )
 
 
+def split_of(patient_ids: pl.Series, seed: int, turn: int = 0) -> pl.Series:
+    """70/10/20 by patient, the same in every task. Each `turn` moves the test fifth along."""
+    position = (draw(patient_ids, seed, "split") + turn / FOLDS) % 1
+    return pl.select(split_at(pl.lit(position))).to_series()
+
+
 def with_split(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Add `split`, 70/10/20 by patient and the same in every task."""
-    return rows.with_columns(split_at(pl.lit(draw(rows["patient_id"], seed, "split"))))
+    return rows.with_columns(split_of(rows["patient_id"], seed))
 
 
-def may_learn_from(patient_ids: pl.Series, cohort: Cohort, fold: Fold, seed: int) -> np.ndarray:
+def cross_validation_folds(cohort: Cohort, seed: int) -> list[Fold]:
+    """Folds in which every patient is tested once. The first is the usual split."""
+    return [Fold.of(split_of(cohort.rows["patient_id"], seed, turn)) for turn in range(FOLDS)]
+
+
+def may_learn_from(
+    patient_ids: pl.Series, cohort: Cohort, fold: Fold, seed: int, turn: int = 0
+) -> np.ndarray:
     """Which patients' unlabelled records a model for `fold` may read, as word2vec does.
 
     They are its training patients, and the usual training share of those outside the cohort.
     """
     members = cohort.rows["patient_id"]
-    outside = ~patient_ids.is_in(members.implode()) & (
-        draw(patient_ids, seed, "split") < TRAIN_SHARE
-    )
+    outside = ~patient_ids.is_in(members.implode()) & (split_of(patient_ids, seed, turn) == "train")
     return (outside | patient_ids.is_in(members[fold.train].implode())).to_numpy()

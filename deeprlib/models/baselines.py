@@ -1,12 +1,20 @@
 """The models that the networks are measured against."""
 
+from copy import deepcopy
 from typing import Any, Self
 
+import numba
+import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.svm import LinearSVC
 
+from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.counts import word_counts
 from deeprlib.sentences.vocabulary import Vocabulary
@@ -33,4 +41,100 @@ def logistic_regression() -> LogisticRegression:
 
 def bow_lr(min_count: int | None = None) -> Pipeline:
     """Bag of words and L2 logistic regression (Deepr, section IV-C). Tune `model__C`."""
-    return Pipeline([("features", BagOfWords(min_count)), ("model", logistic_regression())])
+    return linear_model(BagOfWords(min_count), logistic_regression())
+
+
+def linear_svm() -> LinearSVC:
+    return LinearSVC(dual=False, intercept_scaling=10)
+
+
+class PooledVectors(TransformerMixin, BaseEstimator):
+    """A sentence's word vectors, pooled column by column (Che, section 3.2.2).
+
+    `pooling` is any of "sum", "mean", "min" and "max", set side by side. Without `vectors`, each
+    word gets a random one.
+    """
+
+    def __init__(
+        self,
+        pooling: tuple[str, ...] = ("sum", "min", "max"),
+        vectors: WordVectors | None = None,
+        dimension: int = 200,
+        random_state: int = 0,
+    ) -> None:
+        self.pooling = pooling
+        self.vectors = vectors
+        self.dimension = dimension
+        self.random_state = random_state
+
+    def fit(self, sentences: Any, labels: Any = None) -> Self:
+        if self.vectors is None:
+            self.vocabulary_ = Vocabulary.fit(Sentences.of(sentences), 5)
+            random = np.random.default_rng(self.random_state)
+            self.matrix_ = random.normal(size=(len(self.vocabulary_), self.dimension))
+        else:
+            self.vocabulary_ = Vocabulary.of(self.vectors)
+            unknown = np.zeros_like(next(iter(self.vectors.values())))
+            self.matrix_ = np.array([self.vectors.get(w, unknown) for w in self.vocabulary_.words])
+        return self
+
+    def transform(self, sentences: Any) -> np.ndarray:
+        counts = word_counts(self.vocabulary_.encode(Sentences.of(sentences)))
+        pools = {
+            "sum": lambda: counts @ self.matrix_,
+            "mean": lambda: normalize(counts, "l1") @ self.matrix_,
+            "min": lambda: -_column_maxima(counts.indptr, counts.indices, -self.matrix_),
+            "max": lambda: _column_maxima(counts.indptr, counts.indices, self.matrix_),
+        }
+        return np.hstack([pools[name]() for name in self.pooling])
+
+
+@numba.njit(cache=True)
+def _column_maxima(bounds: np.ndarray, words: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    maxima = np.zeros((len(bounds) - 1, matrix.shape[1]))
+    for row in range(len(maxima)):
+        for place in range(bounds[row], bounds[row + 1]):
+            for column, value in enumerate(matrix[words[place]]):
+                if place == bounds[row] or value > maxima[row, column]:
+                    maxima[row, column] = value
+    return maxima
+
+
+def linear_model(features: BagOfWords | PooledVectors, model: BaseEstimator) -> Pipeline:
+    """Tune `model__C`. Counts stay as they are; pooled vectors differ in scale, so are scaled."""
+    scale = StandardScaler() if isinstance(features, PooledVectors) else "passthrough"
+    return Pipeline([("features", features), ("scale", scale), ("model", model)])
+
+
+class Forest(ClassifierMixin, BaseEstimator):
+    """A random forest that adds trees, ten at a time, while development AUROC rises."""
+
+    def __init__(
+        self,
+        features: BaseEstimator,
+        max_trees: int = 50,
+        leaf_size: int = 1,
+        random_state: int = 0,
+    ) -> None:
+        self.features = features
+        self.max_trees = max_trees
+        self.leaf_size = leaf_size
+        self.random_state = random_state
+
+    def fit(self, sentences: Any, labels: np.ndarray, validation_data: tuple[Any, Any]) -> Self:
+        self.features_ = clone(self.features).fit(sentences)
+        train, dev = (self.features_.transform(part) for part in (sentences, validation_data[0]))
+        growing = RandomForestClassifier(
+            min_samples_leaf=self.leaf_size, warm_start=True, random_state=self.random_state
+        )
+        best = -np.inf
+        for trees in [*range(10, self.max_trees, 10), self.max_trees]:
+            growing.set_params(n_estimators=trees).fit(train, labels)
+            auroc = roc_auc_score(validation_data[1], growing.predict_proba(dev)[:, 1])
+            if auroc <= best:
+                break
+            best, self.forest_, self.classes_ = auroc, deepcopy(growing), growing.classes_
+        return self
+
+    def predict_proba(self, sentences: Any) -> np.ndarray:
+        return self.forest_.predict_proba(self.features_.transform(sentences))

@@ -44,16 +44,16 @@ def timelines(admissions: pl.DataFrame) -> Figure:
     return figure
 
 
-def cohort_flow(cohorts: list[Cohort], privacy: Privacy) -> Figure:
+def cohort_flow(cohorts: dict[str, Cohort], privacy: Privacy) -> Figure:
     """From candidates, past each exclusion, to the three splits: one panel a cohort."""
-    steps = max(len(cohort.flow.excluded) for cohort in cohorts)
+    steps = max(len(cohort.flow.excluded) for cohort in cohorts.values())
     figure, axes = new_figure(2 + 0.5 * steps, 1, len(cohorts), squeeze=False)
     kept = {"boxstyle": "round,pad=0.45", "facecolor": tint(BLUE, 0.15), "edgecolor": BLUE}
     lost = {"boxstyle": "round,pad=0.3", "facecolor": "#f2f2f2", "edgecolor": "none"}
     arrow = {"arrowstyle": "->", "color": GREY}
-    for axis, cohort in zip(axes[0], cohorts, strict=True):
+    for axis, (title, cohort) in zip(axes[0], cohorts.items(), strict=True):
         flow, bottom = cohort.flow, steps + 1
-        axis.set(xlim=(0, 1), ylim=(bottom + 1.9, -0.6), title=f"{cohort.design} design")
+        axis.set(xlim=(0, 1), ylim=(bottom + 1.9, -0.6), title=title)
         axis.axis("off")
         top = f"{privacy.count(flow.candidates)} {flow.start}"
         axis.text(0.02, 0, top, va="center", bbox=kept, color=INK)

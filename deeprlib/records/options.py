@@ -2,9 +2,17 @@
 
 import codecs
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+
+def split_list(value: Any) -> Any:
+    """Command lines and papermill give a list as text, such as `a, b` or `[a, b]`."""
+    if not isinstance(value, str):
+        return value
+    items = (item.strip(" '\"") for item in value.strip("[] ").split(","))
+    return [item for item in items if item]
 
 
 class ReadOptions(BaseModel):

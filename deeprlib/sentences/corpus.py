@@ -40,6 +40,12 @@ class Sentences:
         stops = lengths.cumsum()
         return cls(tuple(number), tokens, stops - lengths, stops)
 
+    @classmethod
+    def from_stream(cls, words: pl.Series, starts: np.ndarray, stops: np.ndarray) -> "Sentences":
+        """Slices of an enum column."""
+        lexicon = tuple(words.dtype.categories)  # type: ignore[attr-defined]
+        return cls(lexicon, words.to_physical().to_numpy().astype(np.int32), starts, stops)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -64,6 +70,10 @@ class Sentences:
     @property
     def lengths(self) -> np.ndarray:
         return self.stops - self.starts
+
+    def first(self, words: int) -> "Sentences":
+        """Trim each sentence to its first `words` words."""
+        return replace(self, stops=np.minimum(self.stops, self.starts + words))
 
     def last(self, words: int) -> "Sentences":
         """Trim each sentence to its last `words` words."""

@@ -26,9 +26,8 @@ def readmission_sentences(
 
     first_stay = stays.select(pl.col("stay").first().over("patient_id")).to_series().to_numpy()
     stay_of_word, last_stay = stream["stay"].to_numpy(), rows["last_stay"].to_numpy()
-    return Sentences(
-        tuple(stream["word"].dtype.categories),  # type: ignore[attr-defined]
-        stream["word"].to_physical().to_numpy().astype(np.int32),
+    return Sentences.from_stream(
+        stream["word"],
         np.searchsorted(stay_of_word, first_stay[last_stay], "left"),
         np.searchsorted(stay_of_word, last_stay, "right"),
     )

@@ -1,5 +1,6 @@
 """The words a model knows. Every other word becomes RAREWORD (Deepr, section IV-B)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +32,11 @@ class Vocabulary:
             if count >= max(min_count, 1) and word != RAREWORD
         )
         return cls((RAREWORD, *(word for _, word in frequent)))
+
+    @classmethod
+    def of(cls, words: Iterable[str]) -> "Vocabulary":
+        """These words, in the order given."""
+        return cls(tuple(dict.fromkeys([RAREWORD, *words])))
 
     def __len__(self) -> int:
         return len(self.words)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 
@@ -53,6 +54,7 @@ class Comparison:
     rows: pl.DataFrame
     resamples: int
     seed: int
+    context: str = ""  # added to each variant in `metrics.csv`, such as the hold-off
     risks: dict[Key, np.ndarray] = field(default_factory=dict)
     scores: dict[Key, Scores] = field(default_factory=dict)
     tuned: dict[Key, list[Tuned]] = field(default_factory=dict)
@@ -77,13 +79,15 @@ class Comparison:
     def metrics(self) -> pl.DataFrame:
         """The rows of `metrics.csv`."""
         rows, positives = self.rows.height, int(self.labels.sum())
+        context = f" / {self.context}" if self.context else ""
         return pl.DataFrame(
             {"task": self.cohort.task, "design": self.cohort.design}
-            | {"model": model, "variant": variant, "metric": metric}
+            | {"model": model, "variant": variant + context, "metric": metric}
             | scores[metric]._asdict()
             | {"n_test": rows, "n_positive": positives}
             for (model, variant), scores in self.scores.items()
             for metric in METRICS
+            if metric != "brier" or not model.endswith("svm")  # its scores are not risks
         )
 
     def predictions(self) -> pl.DataFrame:
@@ -100,7 +104,7 @@ def require_enough(cohort: Cohort, folds: Sequence[Fold]) -> None:
 
     needs = [("test", np.concatenate([fold.test for fold in folds]), MIN_PATIENTS)]
     for fold in folds:
-        needs += [("training", fold.train, MIN_PATIENTS), ("development", fold.dev, 2)]
+        needs += [("training", fold.train, MIN_PATIENTS), ("development", fold.dev, 1)]
     for name, rows, least in needs:
         if rarer_outcome(rows) < least:
             raise Unsupported(
@@ -151,8 +155,21 @@ def compare(
             tuned.append(Tuned(models[best], *tried[best], tried))
             risks.append(predict_risk(models[best], entry.inputs[fold.test]))
         comparison.tuned[key] = tuned
-        comparison.add(key, np.concatenate(risks))
+        comparison.add(key, _pooled(risks))
     return comparison
+
+
+def _pooled(risks: list[np.ndarray]) -> np.ndarray:
+    """The folds' risks end to end, with their mean log odds aligned.
+
+    A fold that tests more cases trains on fewer, so its risks run low. Left so, that alone would
+    pull a pooled AUROC under one half.
+    """
+    if len(risks) == 1:
+        return risks[0]
+    odds = [logit(fold.clip(1e-6, 1 - 1e-6)) for fold in risks if len(fold)]
+    centre = np.concatenate(odds).mean()
+    return expit(np.concatenate([fold - fold.mean() + centre for fold in odds]))
 
 
 def _configured(entry: Candidate, point: dict[str, Any], fold: int) -> BaseEstimator:

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import polars as pl
 
+from deeprlib.cohorts.onset import onset_cohort
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.records.simulator import simulate
 from deeprlib.records.tables import Records
+from deeprlib.sentences.onset import onset_sentences
 from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
 from deeprlib.study.output import claim, write_csv
 from deeprlib.study.settings import Settings
@@ -14,10 +16,18 @@ from deeprlib.study.settings import Settings
 
 def cohort_table(records: Records, task: str, settings: Settings) -> pl.DataFrame:
     """`patient_id, index_time, label, split, sentence`."""
-    cohort = readmission_cohort(records, settings.design, settings.seed)
-    sentences = readmission_sentences(records, cohort.rows, settings.order, settings.seed)
+    design, seed = settings.design, settings.seed
+    if task == "readmission":
+        cohort = readmission_cohort(records, design, seed)
+        sentences = readmission_sentences(records, cohort.rows, settings.order, seed).last(
+            MAX_WORDS
+        )
+    else:
+        rules = settings.onset_rules(task, design)
+        cohort = onset_cohort(records, task, rules, design, seed)
+        sentences = onset_sentences(records, cohort, rules.target.kinds)
     columns = cohort.rows.select("patient_id", "index_time", "label", "split")
-    return columns.with_columns(sentence=sentences.last(MAX_WORDS).joined())
+    return columns.with_columns(sentence=sentences.joined())
 
 
 def write_simulation(profile: str, patients: int, seed: int, signal: str, out: Path) -> None:

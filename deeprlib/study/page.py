@@ -1,18 +1,24 @@
 """What a chapter puts on its page: computed sentences, tables and figures."""
 
-from collections.abc import Iterable, Mapping
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from html import escape
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 from IPython.display import HTML, Image, Markdown, display
+from IPython.utils.capture import capture_output
 from matplotlib.figure import Figure
 
+from deeprlib.errors import Unsupported
 from deeprlib.evaluation.metrics import Estimate
 from deeprlib.evaluation.privacy import MIN_PATIENTS, Privacy
 from deeprlib.records.tables import Records
+from deeprlib.study.output import replacing
 
 DOTS_PER_INCH = 170
 
@@ -37,6 +43,14 @@ def say_source(records: Records, privacy: Privacy) -> None:
     display(HTML(f'<p class="deepr-source">{text}</p>'))
 
 
+def say_unsupported(reasons: list[str], anything_left: bool = True) -> None:
+    """Say what the data cannot support, and stop the chapter if that is everything."""
+    if not anything_left:
+        raise Unsupported(" ".join(reasons))
+    for reason in reasons:
+        say(f"**Left out.** {reason}")
+
+
 def show_table(rows: pl.DataFrame | Iterable[Mapping[str, Any]], caption: str = "") -> None:
     rows = rows.to_dicts() if isinstance(rows, pl.DataFrame) else list(rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
@@ -56,6 +70,27 @@ def show_figure(figure: Figure, caption: str, alt: str) -> None:
     figure.savefig(png, dpi=DOTS_PER_INCH, facecolor="white", metadata={"Description": alt})
     display(Image(png.getvalue(), alt=alt, width=round(figure.get_figwidth() * 100)))
     display(HTML(_caption(caption)))
+
+
+@contextmanager
+def single_patients(privacy: Privacy, page: Path) -> Iterator[None]:
+    """What is shown inside goes in the book if it is simulated, and otherwise only to `page`."""
+    if privacy.simulated:
+        yield
+        return
+    with capture_output() as captured:
+        yield
+    parts = ['<!doctype html><meta charset="utf-8"><h1>Private: single patients</h1>']
+    for output in captured.outputs:
+        if png := output.data.get("image/png"):
+            png = png if isinstance(png, str) else b64encode(png).decode()
+            parts.append(f'<img width="760" src="data:image/png;base64,{png}">')
+        text = escape(output.data.get("text/markdown", ""))
+        parts.append(output.data.get("text/html", f"<p>{text}</p>"))
+    with replacing(page) as partial:
+        partial.write_text("\n".join(parts), "utf-8")
+    where = Path(*page.parts[-4:]).as_posix()
+    say(f"*This view shows single patients, so it is kept out of the book, in `{where}`.*")
 
 
 def in_words(difference: Estimate, first: str, second: str) -> str:

@@ -1,34 +1,33 @@
-"""The readmission study's recipes. Chapters share fits by asking for them in the same way."""
+"""The readmission study's recipes: Deepr's models and inputs."""
 
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.cohorts.splits import may_learn_from
 from deeprlib.models.baselines import bow_lr
 from deeprlib.models.classifier import DeeprClassifier
-from deeprlib.models.word2vec import WordVectors, word_vectors
+from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.readmission import readmission_sentences, whole_histories
 from deeprlib.sentences.words import GAP_WORDS
-from deeprlib.study.comparison import Candidate, Comparison, Key
+from deeprlib.study.comparison import Candidate
 from deeprlib.study.session import Study
+from deeprlib.study.task import Task
 
 BOW = ("bow_lr", "with time")
 DEEPR = ("cnn", "word2vec init / with time")
 
 
-class Readmission:
+class Readmission(Task):
     """One design's cohort, with its sentences, word vectors and candidate models."""
 
-    def __init__(self, study: Study, design: str, folds: list[Fold] | None = None) -> None:
-        self.study = study
-        self.records = study.records("hospital")
-        self.cohort: Cohort = readmission_cohort(self.records, design, study.seed)
-        self.folds = folds or [self.cohort.split]
+    def __init__(self, study: Study, design: str, pooled: bool = False) -> None:
+        records = study.records("hospital")
+        super().__init__(study, records, readmission_cohort(records, design, study.seed), pooled)
+        if design == "paper":  # as the paper does; at natural prevalence accuracy says little
+            self.select_by = "accuracy"
 
     def sentences(self, gaps: bool = True, order: str | None = None) -> Sentences:
         """A sentence for each row of the cohort."""
@@ -41,11 +40,8 @@ class Readmission:
         histories, seed = whole_histories(self.records), self.study.seed
         corpus = self._sentences_for(histories, order or self.study.settings.order)
         corpus = corpus if gaps else corpus.without(GAP_WORDS)
-        allowed = [
-            may_learn_from(histories["patient_id"], self.cohort, fold, seed) for fold in self.folds
-        ]
         options = 100, 5, self.study.settings.min_count, 5, seed
-        return self.study.cache.map(word_vectors, [(corpus[rows], *options) for rows in allowed])
+        return self.learn_vectors(corpus, histories["patient_id"], *options)
 
     def bag_of_words(self, gaps: bool = True) -> Candidate:
         grid = {"model__C": self.study.size.inverse_penalties}
@@ -61,11 +57,6 @@ class Readmission:
         start = {"pretrained": self.vectors(gaps, order)} if init == "word2vec" else {}
         grid = {"l2": self.study.size.network_penalties}
         return Candidate(network, self.sentences(gaps, order), grid, start)
-
-    def compare(self, candidates: dict[Key, Candidate]) -> Comparison:
-        """The paper tunes for accuracy. At natural prevalence that says little, so AUROC does."""
-        measure = "accuracy" if self.cohort.design == "paper" else "auroc"
-        return self.study.compare(self.cohort, candidates, self.folds, measure)
 
     def true_risks(self, rows: pl.DataFrame) -> np.ndarray:
         """The simulator's own risk for each discharge."""

@@ -5,7 +5,6 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +15,7 @@ import polars as pl
 import yaml
 from traitlets.config import Config
 
-from deeprlib.errors import Unsupported, UserError
+from deeprlib.errors import Unsupported, UserError, no_such
 from deeprlib.paths import BOOK, DATA
 from deeprlib.records.readers import read_records
 from deeprlib.study import site
@@ -89,8 +88,7 @@ def _say(message: str) -> None:
 def _chapter_named(name: str) -> str:
     plain = Path(name).stem.lstrip("0123456789_")
     if plain not in chapters():
-        nearest = get_close_matches(plain, chapters(), 1, 0)[0]
-        raise UserError(f"There is no chapter named {name!r}. Did you mean {nearest!r}?")
+        raise UserError(no_such("chapter", name, chapters()))
     return plain
 
 

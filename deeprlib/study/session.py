@@ -2,14 +2,12 @@
 
 import ast
 import shutil
-from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.paths import DATA
 from deeprlib.records.clean import make_records
@@ -17,7 +15,7 @@ from deeprlib.records.readers import read_records
 from deeprlib.records.simulator import Simulation, simulate
 from deeprlib.records.tables import Records
 from deeprlib.study.cache import Cache
-from deeprlib.study.comparison import Candidate, Comparison, Key, compare, require_enough
+from deeprlib.study.comparison import Comparison
 from deeprlib.study.output import private_folder, write_csv
 from deeprlib.study.settings import Settings, load_settings
 from deeprlib.study.sizes import SIZES
@@ -27,20 +25,24 @@ class Study:
     """Everything it writes goes under `private/` in the working folder."""
 
     def __init__(self, chapter: str, settings: Settings) -> None:
-        self.settings = settings
+        self.chapter, self.settings = chapter, settings
         self.seed = settings.seed
         self.size = SIZES[settings.size]
         self.privacy = Privacy(simulated=settings.data is None)
         private = private_folder(Path.cwd())
         self.cache = Cache(private / "cache")
         self.folder = private / "chapters" / chapter
-        shutil.rmtree(self.folder, ignore_errors=True)
         self._simulations: dict[str, Simulation] = {}
         self._simulated_records: dict[str, Records] = {}
         self._reported: list[pl.DataFrame] = []
 
     def __repr__(self) -> str:
         return "<Study>"
+
+    def simulating(self, **changes: Any) -> "Study":
+        """A study of simulated patients, whatever this one's data, that shares its cache."""
+        usual = {"seed": self.seed, "size": self.settings.size}
+        return Study(self.chapter, Settings(**usual | changes))
 
     def records(self, profile: str = "hospital") -> Records:
         """The user's records or, without any, those of the simulator's `profile`."""
@@ -61,23 +63,6 @@ class Study:
                 profile, patients, self.seed, self.settings.signal
             )
         return self._simulations[profile]
-
-    def require(self, cohort: Cohort) -> None:
-        """Stop the chapter, with the reason, if the cohort is too small to learn from."""
-        require_enough(cohort, [cohort.split])
-
-    def compare(
-        self,
-        cohort: Cohort,
-        candidates: Mapping[Key, Candidate],
-        folds: Sequence[Fold] | None = None,
-        select_by: str = "auroc",
-    ) -> Comparison:
-        """Fit, tune and test the candidates, by default on the cohort's own split."""
-        folds = folds or [cohort.split]
-        return compare(
-            cohort, candidates, folds, self.cache, select_by, self.size.resamples, self.seed
-        )
 
     def report(self, *comparisons: Comparison) -> None:
         """Add the comparisons' metrics to `metrics.csv`, and keep their predictions private."""
@@ -102,7 +87,9 @@ def example_records() -> Records:
 def open_study(chapter: str, **parameters: Any) -> Study:
     """The study for a notebook's parameters, of which None means "as in `config`, or default"."""
     parameters |= _injected_parameters()
-    return Study(chapter, load_settings(parameters.pop("config", None), parameters))
+    study = Study(chapter, load_settings(parameters.pop("config", None), parameters))
+    shutil.rmtree(study.folder, ignore_errors=True)
+    return study
 
 
 def _injected_parameters() -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """One settings model for the YAML file, `--set` and the notebooks' parameters."""
 
+import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_origin
 
 import yaml
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
-from deeprlib.errors import UserError
-from deeprlib.records.options import ReadOptions
+from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.cohorts.targets import TARGETS, Target
+from deeprlib.errors import UserError, no_such
+from deeprlib.records.options import ReadOptions, split_list
 
 
 class Settings(ReadOptions):
@@ -31,12 +33,50 @@ class Settings(ReadOptions):
         ge=1,
         description="Rarer readmission words become RAREWORD. By default 5 to 100, by corpus size.",
     )
+    targets: dict[str, Target] = Field(
+        TARGETS, description="The diseases of the onset study, and their codes. See below."
+    )
+    holdoff_days: int = Field(
+        0, ge=0, le=36_500, description="Days between the end of the input and the earliest onset."
+    )
+    min_events: int | None = Field(
+        None,
+        ge=1,
+        le=250,
+        description="Fewest events in an onset input. By default 50, but 10 at the simulator's "
+        "landmark.",
+    )
+    landmark_days: int = Field(
+        365, ge=1, le=36_500, description="Days from the start of observation to the landmark."
+    )
+    window_days: int = Field(
+        365, ge=1, le=36_500, description="Days after the hold-off in which onset counts."
+    )
     patients: int | None = Field(
         None, ge=1, le=5_000_000, description="Simulated patients, in place of what `size` gives."
     )
     signal: Literal["realistic", "planted", "none"] = Field(
         "realistic", description="The simulator's setting. `planted` and `none` are for tests."
     )
+
+    def onset_rules(self, disease: str, design: str) -> OnsetRules:
+        if disease not in self.targets:
+            raise UserError(no_such("task", disease, ["readmission", *self.targets]))
+        usual = 10 if self.data is None and design == "prospective" else 50
+        days = self.landmark_days, self.window_days
+        return OnsetRules(self.targets[disease], self.holdoff_days, self.min_events or usual, *days)
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _over_the_usual_targets(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        targets: dict[str, Any] = {name: target.model_dump() for name, target in TARGETS.items()}
+        for name, target in given.items():
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name == "readmission":
+                raise ValueError("name each disease in lower-case letters and underscores")
+            targets[name] = targets.get(name, {}) | target if isinstance(target, dict) else target
+        return targets
 
     @field_validator("*", mode="before")
     @classmethod
@@ -46,8 +86,7 @@ class Settings(ReadOptions):
             return value
         field = cls.model_fields[str(info.field_name)]
         if get_origin(field.annotation) is tuple:
-            items = (item.strip(" '\"") for item in value.strip("[] ").split(","))
-            return [item for item in items if item]
+            return split_list(value)
         if field.default is None and value in ("", "null", "None") and info.field_name != "data":
             return None
         return value
@@ -65,19 +104,30 @@ def load_settings(
 ) -> Settings:
     """Defaults, then the YAML file `config`, then those `overrides` that are not None."""
     values = _read_yaml(Path(config)) if config else {}
-    values |= {key: value for key, value in (overrides or {}).items() if value is not None}
+    for key, value in (overrides or {}).items():
+        if value is not None:
+            _assign(values, key.split("."), value)
     for key in values:
         if key not in Settings.model_fields:
-            nearest = get_close_matches(key.lower(), Settings.model_fields, 1, 0)[0]
-            raise UserError(f"There is no setting named {key!r}. Did you mean {nearest!r}?")
+            raise UserError(no_such("setting", key, Settings.model_fields))
     try:
         return Settings(**values)
     except ValidationError as error:
         problem = error.errors()[0]
         hint = " With papermill, pass text with -r, not -p." * problem["type"].endswith("_type")
+        key = ".".join(map(str, problem["loc"]))
         raise UserError(
-            f"Setting {problem['loc'][0]} cannot be {problem['input']!r}: {problem['msg']}.{hint}"
+            f"Setting {key} cannot be {problem['input']!r}: {problem['msg']}.{hint}"
         ) from None
+
+
+def _assign(values: dict[str, Any], keys: list[str], value: Any) -> None:
+    """Set a nested key, as in `targets.copd.icd10`."""
+    for key in keys[:-1]:
+        if not isinstance(values.get(key), dict):
+            values[key] = {}
+        values = values[key]
+    values[keys[-1]] = value
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

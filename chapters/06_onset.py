@@ -1,0 +1,368 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Onset
+#
+# Can the same network see heart failure or diabetes coming?
+#
+# {cite:t}`che2017exploiting` asked that of insurance claims, and added a second question: does it
+# help to learn the codes' vectors first? Here we rebuild their matched cohorts and their Tables 1
+# and 2, put each of their conclusions to a test, and then see what is left at a real point of
+# use.
+
+# %% tags=["parameters"]
+data = None  # a folder of records; None simulates them
+config = None  # a YAML file of settings
+size = None  # small, default or paper
+seed = None
+min_events = None  # fewest events in an input
+holdoff_days = None
+
+# %%
+import polars as pl
+
+from deeprlib.cohorts.matching import balance
+from deeprlib.cohorts.onset import OnsetRules, onset_cohort
+from deeprlib.cohorts.targets import TARGETS, onsets
+from deeprlib.plots.architecture import architecture
+from deeprlib.plots.data import cohort_flow
+from deeprlib.plots.performance import intervals
+from deeprlib.records.simulator import simulate
+from deeprlib.sentences.onset import onset_sentences, records_before
+from deeprlib.study.claims import BASELINES, CLOSE, POOLED_LR, onset_claims
+from deeprlib.study.onset import (
+    BOW,
+    CNN,
+    NETWORK_INPUTS,
+    POOLINGS,
+    che_network,
+    supported_onsets,
+)
+from deeprlib.study.page import (
+    in_words,
+    say,
+    say_source,
+    say_unsupported,
+    show_figure,
+    show_table,
+)
+from deeprlib.study.published import beside, published
+from deeprlib.study.session import example_records, open_study, simulated_records
+
+study = open_study(
+    "onset",
+    data=data,
+    config=config,
+    size=size,
+    seed=seed,
+    min_events=min_events,
+    holdoff_days=holdoff_days,
+)
+
+# %% [markdown]
+# ## One case, by hand
+#
+# **Onset** is the day of a patient's first code for the disease. Patient A's first heart-failure
+# code was written at a discharge, but everything about that stay would give it away. So onset
+# moves back to the day the episode began.
+
+# %%
+example, target = example_records(), TARGETS["heart_failure"]
+case = onsets(example, target)
+show_table(case.select("patient_id", "onset"))
+
+# %% [markdown]
+# The input is every diagnosis and medication from days before that. Unlike Deepr's, this sentence
+# has full codes and no gap words. Codes of one day go in alphabetical order. For diabetes we
+# leave out medications, since some would give the answer away.
+
+# %%
+before = case.with_columns(index_time="onset")
+(sentence,) = records_before(example, before, target.kinds)
+" ".join(sentence)
+
+# %% [markdown]
+# The network is Deepr's, with other options: tanh for ReLU, a fully connected layer under the
+# output, and AdaDelta. Here is a miniature, trained on simulated claims.
+
+# %%
+claims = simulated_records(simulate("claims", 3000, study.seed), "claims")
+sample = onset_cohort(
+    claims, "heart_failure", OnsetRules(target, min_events=10), "paper"
+)
+sentences = onset_sentences(claims, sample, target.kinds)
+miniature = che_network(study.seed, embedding_dim=5, filters=3, widths=[2, 3], hidden=4)
+miniature = miniature.fit(sentences, sample.labels)
+
+# %% tags=["remove-input"]
+shown = next(
+    words for words, label in zip(sentences, sample.labels, strict=True) if label
+)
+show_figure(
+    architecture(miniature, shown[-14:]),
+    caption="""Che's Figure 1, drawn from the last events of a simulated case and a miniature
+    network. Read upwards. Diagnoses are blue and medications pink. The lower three filters have
+    width 2 and the upper three width 3; each one's strongest response is outlined.""",
+    alt="A sequence of codes becomes word vectors, filter responses of two widths, one pooled "
+    "column, and a risk.",
+)
+
+# %% [markdown]
+# ## Cases and controls
+#
+# In the paper design every patient with an onset, and enough events before it, is a case. Each
+# gets two controls who never have the disease, as alike as possible in sex, age and record
+# length. We match within each split, so a set is never divided.
+
+# %%
+tasks, left_out = supported_onsets(study, "paper")
+records = study.records("claims")
+say_source(records, study.privacy)
+say_unsupported(left_out, anything_left=bool(tasks))
+
+# %% tags=["remove-input"]
+privacy = study.privacy
+show_figure(
+    cohort_flow({name: task.cohort for name, task in tasks.items()}, privacy),
+    caption=f"The matched cohorts, with a hold-off of {study.settings.holdoff_days} days.",
+    alt="Flow diagrams from all patients to the matched cohort, for each disease.",
+)
+lacking = [name for name in ("sex", "birth") if not records.patients[name].count()]
+if lacking:
+    say(
+        f"The records give no `{'` or `'.join(lacking)}`, so matching uses only what is left."
+    )
+if "medication" not in records.events["kind"]:
+    say("The records hold no medications, so every input is diagnoses alone.")
+for name, task in tasks.items():
+    if task.pooled:
+        say(f"""There are few cases of {name}, so we test every patient once, in five folds, and
+        pool the predictions. Expect wide intervals.""")
+
+# %% [markdown]
+# Did the matching work? A standardised difference within 0.1 of zero is usually called balanced.
+
+# %%
+balances = pl.concat(
+    privacy.common(balance(task.cohort.rows)).select(
+        pl.lit(name).alias("disease"), pl.all()
+    )
+    for name, task in tasks.items()
+)
+
+# %% tags=["remove-input"]
+show_table(
+    balances.drop("patients")
+    .with_columns(pl.col("cases", "controls").round_sig_figs(2).cast(pl.String))
+    .rename({"difference": "standardised difference"}),
+    "Means among the cases and their matched controls.",
+)
+
+# %% [markdown]
+# ## The models
+#
+# Word2vec learns a vector of 200 numbers for each code, from a window of 20 events either side,
+# in training patients' whole records. The CNN can then take:
+#
+# - **W2v**: those vectors, fixed. It can also fine-tune them, or use both versions side by side.
+# - **Rand**: random vectors, trained with the network.
+# - **Raw**: no vectors at all, but one input for each code.
+#
+# The baselines are logistic regression (LR), a linear support vector machine (SVM) and a random
+# forest (RF). They take counts (**BofW**) or the record's vectors pooled into one: by sum,
+# average or maximum, or by sum, minimum and maximum together (**W2v-All**).
+
+# %%
+networks = [("cnn", inputs) for inputs in NETWORK_INPUTS]
+poolings = [("pooled_lr", inputs) for inputs in POOLINGS]
+results = {
+    name: task.evaluate(networks + BASELINES + poolings) for name, task in tasks.items()
+}
+study.report(*results.values())
+
+# %% [markdown]
+# ## Table 1: the network against the baselines
+
+
+# %% tags=["remove-input"]
+def label(key):
+    return f"{key[0].split('_')[-1].upper()}, {key[1]}"
+
+
+def paper_rows(table, disease):
+    rows = published(table).filter(disease=disease).to_dicts()
+    return {(row["model"], row["variant"]): row for row in rows}
+
+
+def show_beside(table, keys, metrics, caption):
+    for name, result in results.items():
+        theirs, blank = paper_rows(table, name), dict.fromkeys(metrics)
+        show_table(
+            [
+                {name: label(key)} | beside(theirs.get(key, blank), result[key])
+                for key in keys
+            ],
+            f"{caption} for {name}, in the paper design, with 95% intervals.",
+        )
+
+
+def auroc_panels(comparisons, keys):
+    return {
+        name: {label(k): one[k]["auroc"] for k in keys}
+        for name, one in comparisons.items()
+    }
+
+
+show_beside("che_table_1", networks + BASELINES, ["accuracy", "auroc"], "Table 1")
+show_figure(
+    intervals(
+        auroc_panels(results, networks + BASELINES),
+        "AUROC",
+        {
+            name: {
+                label(key): row["auroc"]
+                for key, row in paper_rows("che_table_1", name).items()
+            }
+            for name in results
+        },
+    ),
+    caption="""AUROC in the paper design, beside the published figures. Those come from other
+    patients, so compare the order of the models, not the level. The one-width CNN has as many
+    filters as the others, all of width 3.""",
+    alt="AUROC with intervals for the networks and baselines, with the published values marked.",
+)
+
+# %% [markdown]
+# ## Table 2: learned vectors against counts
+#
+# Hold the model fixed at logistic regression and change only its input. **Rand-Sum** adds up
+# random vectors, so it shows what compression does with no learning at all.
+
+# %% tags=["remove-input"]
+show_beside(
+    "che_table_2", [BOW, *poolings], ["accuracy", "auroc", "auprc", "max_f1"], "Table 2"
+)
+show_figure(
+    intervals(
+        {
+            name: {key[1]: (result[key] - result[BOW])["auroc"] for key in poolings}
+            for name, result in results.items()
+        },
+        "AUROC minus that of counts",
+        {
+            name: {key[1]: rows[key]["auroc"] - rows[BOW]["auroc"] for key in poolings}
+            for name in results
+            if (rows := paper_rows("che_table_2", name))
+        },
+        dict.fromkeys(results, ("no better than counts", 0)),
+    ),
+    caption="What each pooled input gains over counts, in logistic regression: paired differences.",
+    alt="Paired AUROC differences between five pooled inputs and bag of words.",
+)
+
+# %% [markdown]
+# ## Do the paper's claims hold?
+#
+# Each claim says that some paired differences in AUROC are positive. It **holds** if all their
+# intervals are above zero, and **does not hold** if one is wholly below. Otherwise we cannot
+# tell.
+
+# %%
+verdicts = [
+    row for name, result in results.items() for row in onset_claims(name, result)
+]
+
+# %% tags=["remove-input"]
+show_table(
+    verdicts,
+    f"""The paper's claims, on this run's patients. “Among the best” and “loses little” allow a
+    shortfall of {CLOSE}. With this many tests, the odd verdict will be luck.""",
+)
+
+# %% [markdown]
+# ## At a real point of use
+#
+# A case's record above ends on the eve of diagnosis, and a control's ends nowhere in particular.
+# No clinic knows when that eve is. The prospective design takes everyone at a **landmark**, a
+# fixed time after their observation starts, and asks who falls ill in the window that follows.
+
+# %%
+landmarks, left_out = supported_onsets(study, "prospective")
+say_unsupported(left_out, anything_left=bool(landmarks))
+chosen = [CNN, ("cnn", "Rand"), BOW, POOLED_LR]
+prospective = {name: task.evaluate(chosen) for name, task in landmarks.items()}
+study.report(*prospective.values())
+
+# %% tags=["remove-input"]
+settings = study.settings
+show_figure(
+    cohort_flow({name: task.cohort for name, task in landmarks.items()}, privacy),
+    caption=f"""The prospective cohorts. The landmark is day {settings.landmark_days} of
+    observation, and the window is {settings.window_days} days long.""",
+    alt="Flow diagrams from all patients to those eligible at the landmark, for each disease.",
+)
+bounds = {
+    name: ("true risk: the upper bound", result.score(truth)["auroc"].value)
+    for name, result in prospective.items()
+    if (truth := landmarks[name].true_risks(result.rows)) is not None
+}
+show_figure(
+    intervals(auroc_panels(prospective, chosen), "AUROC", reference=bounds),
+    caption="AUROC in the prospective design, at natural prevalence.",
+    alt="AUROC with intervals for four models at the landmark, for each disease.",
+)
+
+# %% [markdown]
+# ## What we learned
+
+# %% tags=["remove-input"]
+for name, result in prospective.items():
+    matched = (
+        f", against {results[name][CNN]['auroc']} in the paper design"
+        if name in results
+        else ""
+    )
+    gain = (result[CNN] - result[BOW])["auroc"]
+    say(f"""**{name.capitalize()}.** At the landmark the CNN's AUROC is
+    {result[CNN]["auroc"]}{matched}. At the landmark, {in_words(gain, "the CNN", "LR on counts")}.""")
+
+# %% [markdown]
+# The two designs also differ in who is eligible, so the gap between them is not all flaw. And a
+# first code marks when a disease was written down, which can be long after it began. A model of
+# onset is partly a model of when doctors start to look.
+#
+# ## Exercises
+#
+# **1.** Patient A also has diabetes. When was its onset, and what would the input be?
+
+# %% tags=["solution", "hide-cell"]
+diabetes = TARGETS["diabetes"]
+first = onsets(example, diabetes).with_columns(index_time="onset")
+(words,) = records_before(example, first, diabetes.kinds)
+say(f"""Onset is {first["onset"][0]}, the day of admission, and the input is `{" ".join(words)}`.
+The kidney disease coded in the same stay is not in it, and nor is any medication.""")
+
+# %% [markdown]
+# **2.** Matching should make record length useless as a predictor. Does it?
+
+# %% tags=["solution", "hide-cell"]
+for name, result in results.items():
+    say(f"{name}: AUROC {result.score(result.rows['events'].to_numpy())['auroc']}.")
+
+# %% [markdown]
+# **3.** Change the method: give the CNN only the last five events of each matched record. How
+# much of its score is left?
+
+# %% tags=["solution", "hide-cell"]
+name, task = next(iter(tasks.items()))
+glance = task.candidate(*CNN)
+glance.estimator.set_params(max_words=5)
+kept = task.compare({CNN: glance})[CNN]["auroc"]
+say(f"""For {name}, AUROC is {kept}, against {results[name][CNN]["auroc"]} from the whole input. What
+remains is signal from just before the cut.""")

@@ -1,0 +1,252 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Early prediction
+#
+# How far ahead can the network see?
+#
+# A warning on the eve of diagnosis is of little use. {cite:t}`che2017exploiting` therefore hid
+# each case's last 90 or 180 days, and reported that the network still did well. Here we compute
+# their Table 3, and ask the same question at a landmark.
+
+# %% tags=["parameters"]
+data = None  # a folder of records; None simulates them
+config = None  # a YAML file of settings
+size = None  # small, default or paper
+seed = None
+min_events = None  # fewest events in an input
+
+# %%
+from datetime import timedelta
+
+import polars as pl
+
+from deeprlib.cohorts.targets import TARGETS, onsets
+from deeprlib.plots.performance import trends
+from deeprlib.sentences.onset import records_before
+from deeprlib.study.claims import BASELINES, CLOSE, early_claims
+from deeprlib.study.onset import BOW, CNN, supported_onsets, window_that_fits
+from deeprlib.study.page import (
+    say,
+    say_source,
+    say_unsupported,
+    show_figure,
+    show_table,
+)
+from deeprlib.study.published import beside, published
+from deeprlib.study.session import example_records, open_study
+
+study = open_study(
+    "early_prediction",
+    data=data,
+    config=config,
+    size=size,
+    seed=seed,
+    min_events=min_events,
+)
+
+# %% [markdown]
+# ## One case, by hand
+#
+# The **hold-off** is the stretch before onset that the model may not see. Watch the end of
+# patient A's heart-failure input as it grows.
+
+# %%
+example, target = example_records(), TARGETS["heart_failure"]
+case = onsets(example, target)
+holdoffs = sorted({0, 90, 180, study.settings.holdoff_days})
+
+
+def input_at(days):
+    cut = case.with_columns(index_time=pl.col("onset") - timedelta(days))
+    return records_before(example, cut, target.kinds)[0]
+
+
+show_table(
+    {
+        "hold-off": days,
+        "events": len(input_at(days)),
+        "last three": " ".join(input_at(days)[-3:]),
+    }
+    for days in (0, 90, 180)
+)
+
+# %% [markdown]
+# The emergency visit for breathlessness (`R0600`) and its diuretic go first, then the swollen
+# ankles (`R600`). What is left are risk factors, which plenty of controls have too.
+#
+# ## Table 3
+#
+# Some cases no longer have enough events, and they leave with their two controls. The network is
+# trained afresh at each hold-off. The baselines at no hold-off are those of {doc}`06_onset`.
+
+# %%
+say_source(study.records("claims"), study.privacy)
+
+
+def across_holdoffs(design, keys_at, **rules):
+    """For each disease, a comparison at each hold-off that the data can support."""
+    results, left_out = {}, []
+    for days in holdoffs:
+        tasks, reasons = supported_onsets(study, design, holdoff_days=days, **rules)
+        left_out += [f"At {days} days: {reason}" for reason in reasons]
+        for name, task in tasks.items():
+            results.setdefault(name, {})[days] = task.evaluate(keys_at(days))
+            study.report(results[name][days])
+    say_unsupported(left_out, anything_left=bool(results))
+    return results
+
+
+matched = across_holdoffs(
+    "paper", lambda days: [CNN, BOW, *(BASELINES if days == 0 else [])]
+)
+
+# %% tags=["remove-input"]
+count = study.privacy.count
+theirs = {
+    (row["disease"], row["holdoff"]): row for row in published("che_table_3").to_dicts()
+}
+blank = dict.fromkeys(["cases", "accuracy", "auroc"])
+
+
+def cases(result):
+    return count(int(result.cohort.labels.sum()))
+
+
+def auroc_by_holdoff(results):
+    return {
+        name: {
+            label: {days: result[key]["auroc"] for days, result in by_days.items()}
+            for label, key in {"CNN, W2v": CNN, "LR, BofW": BOW}.items()
+        }
+        for name, by_days in results.items()
+    }
+
+
+show_table(
+    [
+        {
+            "disease": name,
+            "hold-off": days,
+            "cases": cases(result),
+            "paper's cases": row["cases"],
+        }
+        | beside(row, result[CNN])
+        for name, by_days in matched.items()
+        for days, result in by_days.items()
+        for row in [theirs.get((name, days), blank)]
+    ],
+    "Table 3: the CNN on word2vec input, in the paper design, with 95% intervals.",
+)
+panels = auroc_by_holdoff(matched)
+for (name, days), row in theirs.items():
+    if name in panels:
+        panels[name].setdefault("CNN, as published", {})[days] = (row["auroc"],) * 3
+show_figure(
+    trends(panels, "hold-off (days)", "AUROC"),
+    caption="""AUROC as the hold-off grows, in the paper design, with 95% bands. The published
+    figures come from other patients: compare the slopes.""",
+    alt="AUROC against hold-off for the CNN, logistic regression and the published CNN.",
+)
+
+# %% [markdown]
+# ## Do the paper's claims hold?
+#
+# These comparisons cross hold-offs, so their test patients overlap but are not the same. The
+# intervals treat them as separate samples, which errs towards "cannot tell".
+
+# %%
+verdicts = [
+    row for name, results in matched.items() for row in early_claims(name, results)
+]
+
+# %% tags=["remove-input"]
+show_table(
+    verdicts,
+    f"The paper's claims. “Comparable” allows a shortfall of {CLOSE} in AUROC.",
+)
+
+# %% [markdown]
+# ## At a landmark
+#
+# In the prospective design the input always ends at the landmark, and the hold-off pushes the
+# *window* later. Anyone whose onset falls inside the hold-off is left out, and counted. All
+# hold-offs use one length of window, shortened if the data could not otherwise hold the last of
+# them.
+
+# %%
+window = window_that_fits(study, max(holdoffs))
+prospective = across_holdoffs(
+    "prospective", lambda days: [CNN, BOW], window_days=window
+)
+
+# %% tags=["remove-input"]
+show_table(
+    [
+        {
+            "disease": name,
+            "hold-off": days,
+            "patients": count(len(result.cohort)),
+            "cases": cases(result),
+            "onset in the hold-off": count(
+                result.cohort.flow.excluded["had onset in the hold-off"]
+            ),
+            "AUROC": result[CNN]["auroc"],
+            "AUPRC": result[CNN]["auprc"],
+        }
+        for name, by_days in prospective.items()
+        for days, result in by_days.items()
+    ],
+    f"The CNN in the prospective design, with a window of {window} days and 95% intervals.",
+)
+show_figure(
+    trends(auroc_by_holdoff(prospective), "hold-off (days)", "AUROC"),
+    caption="AUROC as the hold-off grows, in the prospective design, with 95% bands.",
+    alt="Prospective AUROC against hold-off for the CNN and logistic regression.",
+)
+
+# %% [markdown]
+# ## What we learned
+
+# %% tags=["remove-input"]
+for name, by_days in prospective.items():
+    days = max(by_days)
+    say(f"""**{name.capitalize()}.** With a hold-off of {days} days, the CNN's prospective AUROC is
+    {by_days[days][CNN]["auroc"]}; LR on counts gets {by_days[days][BOW]["auroc"]}.""")
+
+# %% [markdown]
+# In the paper design a hold-off changes three things at once: what the model sees, which cases
+# remain, and how well the controls still match. Only the first is early prediction.
+#
+# ## Exercises
+#
+# **1.** What is the shortest hold-off that hides patient A's swollen ankles?
+
+# %% tags=["solution", "hide-cell"]
+days = next(days for days in range(365) if "dx10:R600" not in input_at(days))
+say(
+    f"{days} days. The input holds only days *strictly* before onset minus the hold-off."
+)
+
+# %% [markdown]
+# **2.** The hold-off shortens the cases' records and not the controls'. Does a short record start
+# to give the cases away?
+
+# %% tags=["solution", "hide-cell"]
+show_table(
+    {
+        "disease": name,
+        "hold-off": days,
+        "AUROC of shortness": result.score(
+            -result.rows["events"].to_numpy().astype(float)
+        )["auroc"],
+    }
+    for name, by_days in matched.items()
+    for days, result in by_days.items()
+)

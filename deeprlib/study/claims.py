@@ -1,0 +1,68 @@
+"""What Che et al. conclude, as tests on paired differences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from deeprlib.evaluation.metrics import Scores
+from deeprlib.evaluation.verdicts import verdict
+from deeprlib.study.comparison import Comparison
+from deeprlib.study.onset import BOW, CNN
+
+CLOSE = 0.02  # what "among the best", "barely" and "comparable" are taken to allow
+POOLED_LR = ("pooled_lr", "W2v-All")
+BASELINES = [
+    (f"{kind}_{model}", inputs)
+    for kind, inputs in (("bow", "BofW"), ("pooled", "W2v-All"))
+    for model in ("lr", "svm", "rf")
+]
+
+
+def judged(
+    disease: str, claim: str, differences: list[Scores], above: float = 0, metric: str = "auroc"
+) -> dict[str, Any]:
+    estimates = [difference[metric] for difference in differences]
+    return {
+        "disease": disease,
+        "the paper's claim": claim,
+        "least favourable difference": min(estimates),
+        "verdict": verdict(*estimates, above=above),
+    }
+
+
+def onset_claims(disease: str, result: Comparison) -> Iterator[dict[str, Any]]:
+    """The claims of sections 2.2, 3.2.1 and 3.2.2."""
+    leads = [result[CNN] - result[baseline] for baseline in BASELINES]
+    lr, svm, forest = (
+        result[f"pooled_{model}", "W2v-All"] - result[f"bow_{model}", "BofW"]
+        for model in ("lr", "svm", "rf")
+    )
+    structure = result[CNN] - result[POOLED_LR]
+    if disease == "diabetes":
+        yield judged(disease, "The CNN beats every baseline", leads)
+        yield judged(disease, "The gain is more from the CNN than from word2vec", [structure - lr])
+    elif disease == "heart failure":
+        yield judged(disease, "The CNN is among the best", leads, -CLOSE)
+        yield judged(disease, "The gain is more from word2vec than from the CNN", [lr - structure])
+    other_inputs = [result[CNN] - result["cnn", inputs] for inputs in ("Rand", "Raw")]
+    yield judged(disease, "The CNN does best on word2vec input", other_inputs)
+    one_width = result[CNN] - result["cnn", "W2v one width"]
+    yield judged(disease, "Several widths beat one", [one_width])
+    yield judged(disease, "Word2vec helps LR and the SVM", [lr, svm])
+    no_gain = Scores(-forest.draws)
+    yield judged(disease, "The forest loses little without word2vec", [no_gain], -CLOSE)
+    summed = result["pooled_lr", "W2v-Sum"]
+    rivals = [summed - result["pooled_lr", "Rand-Sum"], summed - result[BOW]]
+    yield judged(disease, "Summed word2vec beats random vectors and counts", rivals)
+
+
+def early_claims(disease: str, results: dict[int, Comparison]) -> Iterator[dict[str, Any]]:
+    """The claims of section 3.2.3. `results` is by hold-off, with every baseline at 0 days."""
+    if not {0, 180} <= set(results):
+        return
+    now, early = results[0], results[180][CNN]
+    yield judged(disease, "AUROC falls from 0 to 180 days", [now[CNN] - early])
+    leads = [early - now[baseline] for baseline in BASELINES]
+    yield judged(disease, "At 180 days it is comparable with baselines at 0", leads, -CLOSE)
+    if disease == "diabetes":
+        claim = "At 180 days its accuracy beats every baseline's at 0"
+        yield judged(disease, claim, leads, metric="accuracy")

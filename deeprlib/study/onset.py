@@ -1,0 +1,153 @@
+"""The onset study's recipes: Che's models and inputs, by the names in his tables."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from deeprlib.cohorts.onset import MAX_EVENTS, onset_cohort
+from deeprlib.errors import Unsupported
+from deeprlib.models import baselines
+from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.word2vec import WordVectors
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.onset import onset_sentences, records_before
+from deeprlib.sentences.vocabulary import Vocabulary
+from deeprlib.study.comparison import Candidate, Comparison, Key
+from deeprlib.study.session import Study
+from deeprlib.study.task import Task
+
+DIMENSION, WINDOW, MIN_COUNT = 200, 20, 5
+POOL_BELOW_CASES = 300  # with fewer, a fifth of them makes too small a test set
+NETWORK_INPUTS: dict[str, dict[str, Any]] = {
+    "W2v": {"embedding": "fixed"},
+    "Rand": {"embedding": "trained"},
+    "Raw": {"embedding": "one_hot"},
+    "W2v fine-tuned": {"embedding": "trained"},
+    "W2v fixed and fine-tuned": {"embedding": "both"},
+    "W2v one width": {"embedding": "fixed", "widths": (3,), "filters": 300},
+}
+POOLINGS = {
+    "Rand-Sum": ("sum",),
+    "W2v-Ave": ("mean",),
+    "W2v-Sum": ("sum",),
+    "W2v-Max": ("max",),
+    "W2v-All": ("sum", "min", "max"),
+}
+CNN, BOW = ("cnn", "W2v"), ("bow_lr", "BofW")
+
+
+def che_network(seed: int, **options: Any) -> DeeprClassifier:
+    """The same network as Deepr's, with the options that Che et al. give."""
+    network = DeeprClassifier(
+        embedding_dim=DIMENSION,
+        min_count=MIN_COUNT,
+        max_words=MAX_EVENTS,
+        activation="tanh",
+        hidden=100,
+        optimizer="adadelta",
+        epochs=40,
+        patience=5,
+        random_state=seed,
+    )
+    return network.set_params(**options)
+
+
+class Onset(Task):
+    """One disease in one design. `changes` override the settings' `OnsetRules`."""
+
+    def __init__(self, study: Study, disease: str, design: str, **changes: Any) -> None:
+        records = study.records("claims")
+        usual = study.settings.onset_rules(disease, design)
+        # Decided without the changes, so that every hold-off is evaluated in the same way.
+        pooled = not study.privacy.simulated and (
+            onset_cohort(records, disease, usual, design, study.seed).labels.sum()
+            < POOL_BELOW_CASES
+        )
+        self.rules = replace(usual, match_within_tenths=bool(pooled), **changes)
+        cohort = onset_cohort(records, disease, self.rules, design, study.seed)
+        super().__init__(study, records, cohort, pooled)
+
+    @cached_property
+    def sentences(self) -> Sentences:
+        return onset_sentences(self.records, self.cohort, self.rules.target.kinds)
+
+    @cached_property
+    def vectors(self) -> list[WordVectors]:
+        """For each fold, word2vec on whole records of diagnoses and medications."""
+        everyone = self.records.patients.select("patient_id")
+        corpus = records_before(self.records, everyone, ["diagnosis", "medication"])
+        options = DIMENSION, WINDOW, MIN_COUNT, 5, self.study.seed
+        return self.learn_vectors(corpus, everyone["patient_id"], *options)
+
+    def candidate(self, model: str, inputs: str) -> Candidate:
+        """`model` is cnn, or bow_ or pooled_ before lr, svm or rf."""
+        size, seed = self.study.size, self.study.seed
+        pretrained = inputs.startswith("W2v")
+        per_fold: dict[str, Any] = {}
+        if model == "cnn":
+            if pretrained:
+                vocabularies = [Vocabulary.of(vectors) for vectors in self.vectors]
+                per_fold = {"pretrained": self.vectors, "vocabulary": vocabularies}
+            network = che_network(seed, **NETWORK_INPUTS[inputs])
+            return Candidate(network, self.sentences, per_fold=per_fold)
+
+        features: baselines.BagOfWords | baselines.PooledVectors = baselines.BagOfWords(MIN_COUNT)
+        if inputs in POOLINGS:
+            features = baselines.PooledVectors(POOLINGS[inputs], None, DIMENSION, seed)
+            per_fold = {"features__vectors": self.vectors} if pretrained else {}
+        if model.endswith("rf"):
+            forest = baselines.Forest(features, random_state=seed)
+            return Candidate(forest, self.sentences, {"leaf_size": (1, 10)}, per_fold)
+        linear = (
+            baselines.linear_svm() if model.endswith("svm") else baselines.logistic_regression()
+        )
+        # The hinge loss is steeper than the log loss, so the SVM's useful C is smaller.
+        penalties = np.array(size.inverse_penalties) / (10 if model.endswith("svm") else 1)
+        grid = {"model__C": penalties.tolist()}
+        return Candidate(baselines.linear_model(features, linear), self.sentences, grid, per_fold)
+
+    def evaluate(self, keys: list[Key]) -> Comparison:
+        comparison = self.compare({key: self.candidate(*key) for key in keys})
+        comparison.context = f"hold-off {self.rules.holdoff_days}"
+        if self.cohort.design == "prospective":
+            comparison.context += f" / window {self.rules.window_days}"
+        return comparison
+
+    def true_risks(self, rows: pl.DataFrame) -> np.ndarray | None:
+        """The simulator's own risks, which it knows only for its usual landmark and window."""
+        rules = self.rules
+        usual = (rules.landmark_days, rules.holdoff_days, rules.window_days) == (365, 0, 365)
+        if not (self.study.privacy.simulated and usual):
+            return None
+        truth = self.study.simulation("claims").truth.filter(task=self.cohort.task)
+        risks = rows.join(truth, on="patient_id", how="left", maintain_order="left")["risk"]
+        return None if risks.has_nulls() else risks.to_numpy()
+
+
+def supported_onsets(
+    study: Study, design: str, **changes: Any
+) -> tuple[dict[str, Onset], list[str]]:
+    """The diseases that the data can support, by name, and the reason for each that it cannot."""
+    tasks, reasons = {}, []
+    for disease in study.settings.targets:
+        task = Onset(study, disease, design, **changes)
+        try:
+            task.require_enough()
+            tasks[task.name] = task
+        except Unsupported as reason:
+            reasons.append(str(reason))
+    return tasks, reasons
+
+
+def window_that_fits(study: Study, holdoff_days: int) -> int:
+    """`window_days`, shortened if most patients' observation would end before it does."""
+    settings, patients = study.settings, study.records("claims").patients
+    spans = patients["observed_to"].dt.date() - patients["observed_from"].dt.date()
+    usual = spans.dt.total_days().quantile(0.4, "lower")
+    room = (
+        settings.window_days if usual is None else usual + 1 - settings.landmark_days - holdoff_days
+    )
+    return int(room) if 30 <= room < settings.window_days else settings.window_days

@@ -1,0 +1,52 @@
+"""What the readmission and the onset studies have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort
+from deeprlib.cohorts.splits import cross_validation_folds, may_learn_from
+from deeprlib.models.word2vec import WordVectors, word_vectors
+from deeprlib.records.tables import Records
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.study.comparison import Candidate, Comparison, Key, compare, require_enough
+from deeprlib.study.session import Study
+
+
+class Task:
+    """A cohort and its folds. Chapters share fits by asking a task for its candidates."""
+
+    select_by = "auroc"
+
+    def __init__(self, study: Study, records: Records, cohort: Cohort, pooled: bool) -> None:
+        self.study, self.records, self.cohort, self.pooled = study, records, cohort, pooled
+        self.folds = cross_validation_folds(cohort, study.seed) if pooled else [cohort.split]
+
+    def __repr__(self) -> str:
+        return f"<Task: {self.cohort.task}, {self.cohort.design} design>"
+
+    @property
+    def name(self) -> str:
+        return self.cohort.task.replace("_", " ")
+
+    def require_enough(self) -> None:
+        """Stop the chapter, with the reason, if the cohort is too small to learn from."""
+        require_enough(self.cohort, self.folds)
+
+    def compare(self, candidates: Mapping[Key, Candidate]) -> Comparison:
+        """Fit and tune the candidates in each fold, and score them on the pooled test rows."""
+        study = self.study
+        options = self.select_by, study.size.resamples, study.seed
+        return compare(self.cohort, candidates, self.folds, study.cache, *options)
+
+    def learn_vectors(
+        self, corpus: Sentences, owners: pl.Series, *options: Any
+    ) -> list[WordVectors]:
+        """Word2vec for each fold, which never reads that fold's held-out patients."""
+        self.require_enough()
+        allowed = [
+            may_learn_from(owners, self.cohort, fold, self.study.seed, turn)
+            for turn, fold in enumerate(self.folds)
+        ]
+        return self.study.cache.map(word_vectors, [(corpus[rows], *options) for rows in allowed])
