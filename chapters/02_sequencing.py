@@ -22,7 +22,7 @@ size = None  # small, default or paper
 seed = None
 order = None  # shuffled or coded
 
-# %%
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
 import polars as pl
 

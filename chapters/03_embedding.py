@@ -21,7 +21,7 @@ config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
 
-# %%
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
 import polars as pl
 

@@ -23,7 +23,7 @@ size = None  # small, default or paper
 seed = None
 order = None  # shuffled or coded
 
-# %%
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.plots.data import cohort_flow
 from deeprlib.plots.performance import curves, intervals, learning_curves

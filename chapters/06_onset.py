@@ -11,7 +11,7 @@
 #
 # Can the same network see heart failure or diabetes coming?
 #
-# {cite:t}`che2017exploiting` asked that of insurance claims, and added a second question: does it
+# {cite:t}`che2017exploiting` asked that of diagnoses and drugs, and added a question: does it
 # help to learn the codes' vectors first? Here we rebuild their matched cohorts and their Tables 1
 # and 2, put each of their conclusions to a test, and then see what is left at a real point of
 # use.
@@ -24,7 +24,7 @@ seed = None
 min_events = None  # fewest events in an input
 holdoff_days = None
 
-# %%
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import polars as pl
 
 from deeprlib.cohorts.matching import balance
@@ -159,7 +159,12 @@ balances = pl.concat(
 # %% tags=["remove-input"]
 show_table(
     balances.drop("patients")
-    .with_columns(pl.col("cases", "controls").round_sig_figs(2).cast(pl.String))
+    .with_columns(
+        pl.col("cases", "controls")
+        .round_sig_figs(2)
+        .cast(pl.String)
+        .str.strip_suffix(".0")
+    )
     .rename({"difference": "standardised difference"}),
     "Means among the cases and their matched controls.",
 )

@@ -22,7 +22,7 @@ size = None  # small, default or paper
 seed = None
 min_events = None  # fewest events in an input
 
-# %%
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 from datetime import timedelta
 
 import polars as pl

@@ -1,6 +1,6 @@
 """Words in plain language."""
 
-from deeprlib.records.names import code_name
+from deeprlib.records.names import code_chapter, code_name
 from deeprlib.sentences.vocabulary import RAREWORD
 from deeprlib.sentences.words import GAP_WORDS, TRANSFER, parse_word
 
@@ -14,3 +14,18 @@ def word_name(word: str) -> str:
     if parsed := parse_word(word):
         return code_name(*parsed) or parsed[2]
     return MARKERS.get(word, word)
+
+
+def motif_name(words: str) -> str:
+    """A motif in plain language, each code after its name."""
+    return " + ".join(
+        f"{name} ({parsed[2]})" if (parsed := parse_word(word)) and name != parsed[2] else name
+        for word in words.split()
+        for name in [word_name(word)]
+    )
+
+
+def motif_chapters(words: str) -> set[str]:
+    """The ICD chapters of a motif's diagnoses."""
+    codes = [parsed for word in words.split() if (parsed := parse_word(word))]
+    return {name for code in codes if code[0] == "diagnosis" and (name := code_chapter(*code))}

@@ -1,8 +1,11 @@
 """Every filter's response at every position of one sentence (Deepr, equation 2)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.sentences.corpus import Sentences
 
 
 def word_terms(model: DeeprClassifier, sentence: list[str]) -> np.ndarray:
@@ -30,3 +33,26 @@ def window_responses(model: DeeprClassifier, sentence: list[str]) -> tuple[np.nd
             padded[offset, offset : offset + windows] for offset in range(width)
         )
     return responses, margin
+
+
+class Excerpt(NamedTuple):
+    """The words round a filter's winning window, each with the response centred on it."""
+
+    words: list[str]
+    heights: np.ndarray
+    winning: range
+
+
+def strongest_excerpt(
+    model: DeeprClassifier, sentences: Sentences, filter_number: int, length: int = 11
+) -> Excerpt:
+    """From the sentence to which this filter responds most."""
+    pooled, starts = model.winners(sentences)
+    row = int(pooled[:, filter_number].argmax())
+    words = model.encode(sentences)[row]
+    responses, margin = window_responses(model, words)
+    start, width = int(starts[row, filter_number]), int(model.filter_widths_[filter_number])
+    first = max(min(start + width // 2 - length // 2, len(words) - length), 0)
+    heights = responses[filter_number, margin : margin + len(words)].clip(0)
+    shown = slice(first, first + length)
+    return Excerpt(words[shown], heights[shown], range(start - first, start + width - first))

@@ -106,6 +106,22 @@ class Network:
         vectors, kernel = self._factors(words)
         return kernel.T if vectors is None else vectors @ kernel.T
 
+    def attribute(self, pooled: np.ndarray, usual: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each filter's share of the log odds, beyond those of the `usual` patient vector.
+
+        With a linear head a share is the filter's weight times its excess. Under a hidden layer
+        each unit's change is divided in proportion to what the filters put into it: the total is
+        still exact, but other divisions could be defended.
+        """
+        weights, excess = self.weights, pooled.astype(float) - usual
+        base, usual_units = self._head(usual[None].astype(float))
+        if "hidden" not in weights:
+            return excess * weights["output"], float(base[0])
+        pushed = excess @ weights["hidden"]
+        moved = self._head(pooled.astype(float))[1] - usual_units
+        slope = np.divide(moved, pushed, out=np.zeros_like(moved), where=pushed != 0)
+        return excess * ((slope * weights["output"]) @ weights["hidden"].T), float(base[0])
+
     def _factors(self, words: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
         """The table for `words` is `vectors @ kernel.T`, with None for one-hot vectors."""
         if "table" in self.weights:

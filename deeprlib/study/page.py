@@ -121,4 +121,5 @@ def _cell(value: Any) -> str:
             return f"{value:,}"
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    return escape(str(value))
+    text = escape(str(value))
+    return f'<span class="deepr-short">{text}</span>' if len(text) < 15 else text

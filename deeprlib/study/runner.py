@@ -25,6 +25,7 @@ from deeprlib.study.settings import Settings
 
 RESULT_COLUMNS = {
     "metrics": "task design model variant metric value low high n_test n_positive",
+    "motifs": "task filter words outcome patients strength",
 }
 
 

@@ -52,6 +52,13 @@ class Settings(ReadOptions):
     window_days: int = Field(
         365, ge=1, le=36_500, description="Days after the hold-off in which onset counts."
     )
+    queries: tuple[str, ...] = Field(
+        (), description="Further codes whose nearest neighbours the book lists."
+    )
+    motif_chapters: tuple[str, ...] = Field(
+        ("Endocrine", "Circulatory", "Pregnancy"),
+        description="ICD chapters whose motifs the book lists, by the start of their names.",
+    )
     patients: int | None = Field(
         None, ge=1, le=5_000_000, description="Simulated patients, in place of what `size` gives."
     )

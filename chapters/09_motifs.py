@@ -1,0 +1,357 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Motifs
+#
+# What are the filters looking for, and should we believe them?
+#
+# Deepr's boldest claim is that it can be read. Its Tables III and IV show filters that respond to
+# dialysis, or to diabetes with heart failure. But a network trained on noise has filters too, and
+# a clinician can find a story for any three codes. Here we mine motifs as the paper does, and
+# then make them earn our trust.
+
+# %% tags=["parameters"]
+data = None  # a folder of records; None simulates them
+config = None  # a YAML file of settings
+size = None  # small, default or paper
+seed = None
+motif_chapters = (
+    None  # ICD chapters to list motifs for, such as "Respiratory, Neoplasms"
+)
+
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+import numpy as np
+import polars as pl
+from scipy.special import expit
+from scipy.stats import binom
+
+from deeprlib.evaluation.rates import mean_by_patient
+from deeprlib.explain import names
+from deeprlib.explain.contributions import (
+    ABSENT,
+    CORE_SHARE,
+    Explainer,
+    deletion_effects,
+)
+from deeprlib.explain.motifs import strongest
+from deeprlib.explain.responses import strongest_excerpt
+from deeprlib.explain.windows import occurrences
+from deeprlib.plots.motifs import contribution_steps, response_heights
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.study import motifs
+from deeprlib.study.inspected import inspect_networks
+from deeprlib.study.page import (
+    say,
+    say_source,
+    say_unsupported,
+    show_figure,
+    show_table,
+    single_patients,
+)
+from deeprlib.study.session import open_study
+
+study = open_study(
+    "motifs",
+    data=data,
+    config=config,
+    size=size,
+    seed=seed,
+    motif_chapters=motif_chapters,
+)
+
+# %% [markdown]
+# ## What counts as one motif
+#
+# Phrases are shuffled, so `E11 I50` and `I50 E11` must be the same motif. A gap word between the
+# two makes a different one: first this, later that. Which of these sentences hold the two codes
+# together?
+
+# %%
+toy = ["I50 E11", "E11 Z49 I50", "E11 1-3m I50", "E11 A A A A I50"]
+found = occurrences(Sentences.of(text.split() for text in toy), ["E11 I50"], width=5)
+show_table(
+    {"sentence": text, "holds it": row in found["row"]} for row, text in enumerate(toy)
+)
+
+# %% tags=["remove-input"]
+say(f"""A bystander in between does no harm, as long as one window covers both. For the same reason
+we strip a winning window to its **core**: the words that add at least {CORE_SHARE:.0%} as much as
+its strongest. If that leaves one word, the filter is only spotting a code, and we say so.""")
+
+# %% [markdown]
+# ## A test with known answers
+#
+# Before trusting a miner, bury something. The simulator's `planted` setting raises the risk when
+# certain pairs of codes share a stay. Its `none` setting has no signal at all. For each we train
+# on fresh patients, and take the 20 strongest motifs.
+#
+# A motif **passes** if, in patients that the network never saw, the outcome differs with it in
+# the direction that the network expects, beyond a 95% interval.
+
+# %%
+planted = pl.DataFrame(motifs.known_answers(study, "planted"))
+empty = pl.DataFrame(motifs.known_answers(study, "none"))
+
+# %% tags=["remove-input"]
+show_table(
+    [
+        {"setting": name, "seed": str(row["seed"]), "planted": row["planted"]}
+        | {
+            "among the 20 strongest": row["found"],
+            "passed": f"{row['passed']} of {row['checked']}",
+        }
+        for name, table in {"planted": planted, "none": empty}.items()
+        for row in table.to_dicts()
+    ],
+    """Simulated patients, whatever the book's data. In the planted setting more motifs pass than
+    were planted, since mismatched pairs really do mark a low risk.""",
+)
+passed, tried = empty["passed"].sum(), empty["checked"].sum()
+allowed = int(binom.ppf(0.99, tried, 0.025))
+say(f"""The miner found {planted["found"].sum()} of {planted["planted"].sum()} planted motifs. With
+no signal it still offered {tried} motifs, and the number that passed is {passed}. Chance alone gives
+{tried * 0.025:.1f} on average, and more than {allowed} under one time in a hundred.""")
+
+# %% [markdown]
+# ## Table IV: strong and frequent motifs
+#
+# Now the book's own networks, from the prospective design. We mine their training patients. A
+# motif's strength is the log odds that it adds, over all the filters that find it.
+
+# %%
+networks, left_out = inspect_networks(study)
+say_unsupported(left_out, anything_left=bool(networks))
+mined = dict(zip(networks, motifs.mined_motifs(list(networks.values())), strict=True))
+motifs.report_motifs(study, mined)
+
+# %% tags=["remove-input"]
+privacy = study.privacy
+for source in {
+    one.task.records.source: one.task.records for one in networks.values()
+}.values():
+    say_source(source, privacy)
+top = {
+    name: motifs.checked(networks[name], strongest(table))
+    for name, table in mined.items()
+}
+for name, table in mined.items():
+    ranked = strongest(table, table.height)
+    both = [
+        ranked.filter(pl.col("total") > 0).head(5),
+        ranked.filter(pl.col("total") < 0).head(3),
+    ]
+    show_table(
+        motifs.motif_rows(motifs.checked(networks[name], pl.concat(both)), privacy),
+        f"""{name.capitalize()}: the strongest motifs for the outcome, then against it, each with
+        the filter that responds most. Rates and their 95% intervals are from test patients.""",
+    )
+
+# %% [markdown]
+# Like the paper, we can ask for one ICD chapter at a time. Here are each chapter's strongest
+# motifs of two or more words, in the first of the networks.
+
+# %%
+name, network = next(iter(networks.items()))
+several = strongest(mined[name], mined[name].height).filter(
+    pl.col("words").str.contains(" ")
+)
+
+
+def in_chapter(chapter):
+    keep = [
+        any(
+            one.lower().startswith(chapter.lower())
+            for one in names.motif_chapters(words)
+        )
+        for words in several["words"]
+    ]
+    return motifs.checked(
+        network, several.filter(pl.Series(keep, dtype=pl.Boolean)).head(3)
+    )
+
+
+# %% tags=["remove-input"]
+for chapter in study.settings.motif_chapters:
+    show_table(
+        motifs.motif_rows(in_chapter(chapter), privacy),
+        f"{name.capitalize()}: frequent motifs with a diagnosis from the chapter “{chapter}”.",
+    )
+
+# %% [markdown]
+# ## Would another seed tell the same story?
+#
+# We retrain each network from other seeds, and give Deepr freshly shuffled phrases. A motif
+# **survives** if it is among the 50 strongest every time.
+
+# %%
+survivors = {name: set(table["words"]) for name, table in top.items()}
+for shift in range(1, study.size.seeds):
+    again = motifs.mined_motifs(motifs.retrained(list(networks.values()), shift))
+    for other, table in zip(networks, again, strict=True):
+        survivors[other] &= set(strongest(table, 50)["words"])
+
+# %% tags=["remove-input"]
+show_table(
+    [
+        {
+            "network": other,
+            "surviving motifs, strongest first": "; ".join(
+                names.motif_name(words)
+                for words in table["words"]
+                if words in survivors[other]
+            )
+            or "none",
+        }
+        for other, table in top.items()
+    ],
+    f"Which of each network's 20 strongest motifs survive, over {study.size.seeds} seeds in all.",
+)
+
+# %% [markdown]
+# ## Table III: a filter reads a sentence
+#
+# Take the two filters behind the strongest motifs. For each, we find the test sentence of either
+# class that excites it most, and draw each word as tall as the response centred on it.
+
+# %%
+sentences, rows = network.part("test")
+labels = rows["label"].to_numpy()
+excerpts, tallest = {}, {}
+for number in mined[name]["filter"].unique(maintain_order=True).head(2):
+    pair = {
+        f"filter {number}, {title}": strongest_excerpt(
+            network.model, sentences[labels == label][:5000], number
+        )
+        for label, title in ((1, name), (0, f"no {name}"))
+    }
+    excerpts |= pair
+    tallest |= dict.fromkeys(pair, max(one.heights.max() for one in pair.values()))
+
+# %% tags=["remove-input"]
+with single_patients(privacy, study.folder / "pages" / "responses.html"):
+    if excerpts:
+        show_figure(
+            response_heights(excerpts, tallest),
+            caption="""Deepr's Table III. Height is in proportion to the filter's response, with a
+            floor so that every word can be read. The winning window is red, and named below.""",
+            alt="Sentences whose codes are stretched in proportion to a filter's response.",
+        )
+
+# %% [markdown]
+# A filter fires on its motif whatever happens next, so both classes can have tall words. A single
+# vivid sentence proves nothing; the rates in Table IV are the evidence.
+#
+# ## One prediction, exactly
+#
+# Deepr's last layer is linear. So, with $w_f$ for a filter's weight and $\mu_f$ for its usual
+# pooled value,
+#
+# $$\text{log odds} = \underbrace{b + \sum_f w_f \mu_f}_{\text{the usual patient}} + \sum_f w_f \,
+# (\bar z_f - \mu_f).$$
+#
+# Each $\bar z_f$ comes from one window, so each term belongs to a motif. Nothing is approximated.
+# Filters that found *less* than usual are pooled, since no window is to blame for an absence.
+
+# %%
+explainer = Explainer.around(network.model, network.part("train")[0])
+log_odds = network.model.decision_function(sentences)
+chosen = np.argsort(log_odds)[[int(0.98 * len(log_odds))]]
+parts = explainer.contributions(sentences[chosen])
+assert abs(explainer.bias + parts["contribution"].sum() - log_odds[chosen][0]) < 1e-4
+
+# %% tags=["remove-input"]
+named = parts.filter(pl.col("words") != ABSENT).sort(-pl.col("contribution").abs())
+steps = {names.motif_name(words): value for _, words, value in named.head(6).rows()}
+steps["all other motifs"] = named[6:]["contribution"].sum()
+steps[ABSENT.strip("()")] = parts.filter(words=ABSENT)["contribution"].sum()
+with single_patients(privacy, study.folder / "pages" / "explanation.html"):
+    show_figure(
+        contribution_steps(explainer.bias, steps),
+        caption=f"""Why one high-risk test patient's risk of {name} is
+        {expit(log_odds[chosen][0]):.0%}. The steps add up to the prediction exactly.""",
+        alt="A waterfall chart from the usual log odds, through each motif, to this patient's.",
+    )
+
+# %% [markdown]
+# Che's network has a layer of tanh units under its output, so its filters interact. There we
+# divide each unit's change among the filters in proportion to what they put in. The total is
+# still exact. The division is a convention, and others could be defended.
+#
+# An exact sum need not be a useful one. If the top motif matters, deleting its words should lower
+# the risk more than deleting another motif's. We try that on the riskiest fifth of each test set.
+
+
+# %%
+def deletion_test(one):
+    sentences, rows = one.part("test")
+    riskiest = np.argsort(-one.model.decision_function(sentences))[
+        : min(len(sentences) // 5, 1000)
+    ]
+    around = Explainer.around(one.model, one.part("train")[0])
+    effects = deletion_effects(around, sentences[riskiest], study.seed)
+    ids = rows["patient_id"][riskiest][effects["row"]]
+    if ids.n_unique() < max(privacy.min_patients, 2):
+        return {}
+    effects = effects.select(
+        "top", "random", difference=pl.col("top") - pl.col("random")
+    )
+    return {column.name: mean_by_patient(column.to_numpy(), ids) for column in effects}
+
+
+deletions = {other: deletion_test(one) for other, one in networks.items()}
+
+# %% tags=["remove-input"]
+show_table(
+    [{"network": other} | effects for other, effects in deletions.items() if effects],
+    """Mean change in log odds on deleting the top motif's words, or those of a random motif of the
+    same size, with 95% intervals by patient.""",
+)
+
+# %% [markdown]
+# ## What we learned
+
+# %% tags=["remove-input"]
+for other, table in top.items():
+    if table.height:
+        say(f"""**{other.capitalize()}.** Of its {table.height} strongest motifs,
+        {table["words"].str.contains(" ").sum()} have more than one word, {table["passes"].sum()}
+        pass the held-out check, and {len(survivors[other])} survive retraining.""")
+
+# %% [markdown]
+# A motif describes the model, and at best an association. It is not a cause: a code can raise the
+# risk because of who is given it.
+#
+# ## Exercises
+#
+# **1.** Which of the toy sentences hold the motif `E11 1-3m I50`? Would `I50 1-3m E11` be the
+# same motif?
+
+# %% tags=["solution", "hide-cell"]
+toy_sentences = Sentences.of(text.split() for text in toy)
+show_table(occurrences(toy_sentences, ["E11 1-3m I50", "I50 1-3m E11"], width=5))
+say(
+    "The reversed motif occurs nowhere. Order is free within a phrase, but not across a gap."
+)
+
+# %% [markdown]
+# **2.** List the motifs of another chapter, such as `Respiratory`.
+
+# %% tags=["solution", "hide-cell"]
+show_table(motifs.motif_rows(in_chapter("Respiratory"), privacy))
+
+# %% [markdown]
+# **3.** Check the strongest motifs on *training* patients. Why does that prove less?
+
+# %% tags=["solution", "hide-cell"]
+from deeprlib.explain.motifs import check_held_out
+
+inside = check_held_out(strongest(mined[name]), network.model, *network.part("train"))
+say(f"""Now {sum(inside.get_column("passes", default=[]))} of {inside.height} pass. There are more
+patients here, but the network chose these motifs *because* they go with the outcome in these very
+patients, so even noise can pass.""")

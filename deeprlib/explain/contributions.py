@@ -1,0 +1,113 @@
+"""Split a network's log odds, exactly, among the motifs that its filters found."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from deeprlib.explain.windows import keep_words, motif_keys, motif_text, separator_mask, windows_at
+from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.sentences.corpus import Sentences
+
+CORE_SHARE = 0.4  # of the strongest word's term; weaker words are bystanders in the window
+ROWS_AT_ONCE = 2000
+ABSENT = "(filters that found less than usual)"
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Explains a record by how it differs from the `usual` patient vector."""
+
+    model: DeeprClassifier
+    usual: np.ndarray
+
+    @classmethod
+    def around(cls, model: DeeprClassifier, training: Sentences) -> Self:
+        """Take as usual the mean of an even sample of the training sentences."""
+        sample = training[:: max(len(training) // 5000, 1)]
+        return cls(model, model.transform(sample).mean(0, dtype=float))
+
+    @property
+    def bias(self) -> float:
+        """The log odds of the usual patient vector."""
+        return self.model.network_.attribute(self.usual[None], self.usual)[1]
+
+    def findings(self, sentences: Sentences) -> pl.DataFrame:
+        """`row, filter, start, words, contribution`. With `bias`, a row's sum to its log odds.
+
+        Each filter above its usual level has an entry, whose `words` are the core of its winning
+        window. The others share one entry, `ABSENT`: no window is to blame for what is not there.
+        """
+        firsts = range(0, max(len(sentences), 1), ROWS_AT_ONCE)
+        return pl.concat(
+            self._findings(sentences[first : first + ROWS_AT_ONCE]).with_columns(
+                pl.col("row") + first
+            )
+            for first in firsts
+        )
+
+    def contributions(self, sentences: Sentences) -> pl.DataFrame:
+        """`row, words, contribution`: the findings by motif, most risk-raising first."""
+        by_motif = self.findings(sentences).group_by("row", "words").agg(pl.sum("contribution"))
+        return by_motif.sort("row", -pl.col("contribution"), "words")
+
+    def _findings(self, sentences: Sentences) -> pl.DataFrame:
+        model, network = self.model, self.model.network_
+        encoded = model.encode(sentences)
+        pooled, starts = model.winners(sentences)
+        shares, _ = network.attribute(pooled, self.usual)
+        raised = (pooled > self.usual) & (encoded.lengths > 0)[:, None]
+        rows, filters = np.nonzero(raised)
+
+        windows = windows_at(encoded, rows, starts[raised], len(network.taps))
+        taps = network.taps[:, filters].T
+        present, local = np.unique(windows.clip(0), return_inverse=True)
+        terms = network.table(present)[local.reshape(windows.shape), taps]
+        terms = np.where((taps >= 0) & (windows >= 0), terms, -np.inf)
+        strongest = terms.max(1, keepdims=True, initial=-np.inf)
+        separates = separator_mask(encoded.lexicon)
+        cores = keep_words(
+            windows, terms >= np.minimum(CORE_SHARE * strongest, strongest), separates
+        )
+
+        _, examples, motif = np.unique(motif_keys(cores, separates), True, True)
+        texts = [motif_text(core, encoded.lexicon) for core in cores[examples].tolist()]
+        found = {
+            "row": rows,
+            "filter": filters,
+            "start": starts[raised],
+            "words": pl.Series(texts, dtype=pl.String).gather(motif),
+            "contribution": shares[raised],
+        }
+        rest = {
+            "row": np.arange(len(encoded)),
+            "words": pl.repeat(ABSENT, len(encoded), eager=True),
+            "contribution": np.where(raised, 0, shares).sum(1),
+        }
+        return pl.concat([pl.DataFrame(found), pl.DataFrame(rest)], how="diagonal")
+
+
+def deletion_effects(explainer: Explainer, sentences: Sentences, seed: int) -> pl.DataFrame:
+    """`row, top, random`: the change in log odds when a motif's words are deleted.
+
+    `top` deletes every occurrence of the words of the most risk-raising motif, and `random` those
+    of another of the row's motifs, with as many words.
+    """
+    model = explainer.model
+    encoded = model.encode(sentences)
+    motifs = explainer.contributions(sentences).filter(pl.col("words") != ABSENT)
+    size = pl.col("words").str.count_matches(" ")
+    is_top = pl.col("row").is_first_distinct()
+    others = motifs.filter(~is_top, size == size.first().over("row"))
+    drawn = others.sample(fraction=1, shuffle=True, seed=seed).filter(is_top)
+    pairs = motifs.filter(is_top).join(drawn, on="row", suffix="_drawn").sort("row")
+    whole = list(encoded[pairs["row"].to_numpy()])
+    effects = {}
+    for name, column in (("top", "words"), ("random", "words_drawn")):
+        cut = [
+            [word for word in sentence if word not in motif]
+            for sentence, motif in zip(whole, pairs[column].str.split(" ").to_list(), strict=True)
+        ]
+        effects[name] = model.decision_function(cut) - model.decision_function(whole)
+    return pairs.select("row").with_columns(**effects)

@@ -1,0 +1,66 @@
+"""The trained networks that the chapters on interpretation look inside."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from deeprlib.errors import Unsupported
+from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.word2vec import WordVectors
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.counts import word_table
+from deeprlib.study.comparison import Candidate
+from deeprlib.study.onset import Onset
+from deeprlib.study.readmission import Readmission
+from deeprlib.study.session import Study
+from deeprlib.study.task import Task
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspected:
+    """A network of the prospective design, started from word2vec and fitted on the usual split."""
+
+    task: Task
+    model: DeeprClassifier
+    sentences: Sentences  # one for each row of the cohort
+    word2vec: WordVectors
+
+    @classmethod
+    def of(cls, task: Task, candidate: Candidate) -> "Inspected":
+        (tuned,) = task.compare({("cnn", ""): candidate}).tuned["cnn", ""]
+        return cls(task, tuned.model, candidate.inputs, candidate.per_fold["pretrained"][0])
+
+    def part(self, split: str) -> tuple[Sentences, pl.DataFrame]:
+        """The sentences and cohort rows of `train`, `dev` or `test`."""
+        rows = getattr(self.task.cohort.split, split)
+        return self.sentences[rows], self.task.cohort.rows[rows]
+
+    def showable_words(self) -> pl.DataFrame:
+        """`word, occurrences, patients` for the model's words that privacy lets us show."""
+        sentences, rows = self.part("train")
+        words = word_table(sentences, rows["patient_id"])
+        known = pl.col("word").is_in(self.model.vocabulary_.words)
+        return self.task.study.privacy.common(words.filter(known))
+
+
+def inspect_networks(
+    study: Study, diseases: int | None = None
+) -> tuple[dict[str, Inspected], list[str]]:
+    """Deepr's network and Che's, for at most `diseases`, and why any is missing."""
+    found: dict[str, Inspected] = {}
+    reasons = []
+    try:
+        readmission = Readmission(study, "prospective")
+        found[readmission.name] = Inspected.of(readmission, readmission.network())
+    except Unsupported as reason:
+        reasons.append(str(reason))
+    for disease in study.settings.targets:
+        if len(found.keys() - {"readmission"}) == diseases:
+            break
+        onset = Onset(study, disease, "prospective")
+        onset.folds = onset.folds[:1]
+        try:
+            found[onset.name] = Inspected.of(onset, onset.candidate("cnn", "W2v fine-tuned"))
+        except Unsupported as reason:
+            reasons.append(str(reason))
+    return found, reasons
