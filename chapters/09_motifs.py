@@ -21,9 +21,7 @@ data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
-motif_chapters = (
-    None  # ICD chapters to list motifs for, such as "Respiratory, Neoplasms"
-)
+motif_chapters = None  # such as "Respiratory, Neoplasms"
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
@@ -190,27 +188,27 @@ for chapter in study.settings.motif_chapters:
 # **survives** if it is among the 50 strongest every time.
 
 # %%
-survivors = {name: set(table["words"]) for name, table in top.items()}
+survivors = {other: set(table["words"]) for other, table in top.items()}
+rankings = []
 for shift in range(1, study.size.seeds):
     again = motifs.mined_motifs(motifs.retrained(list(networks.values()), shift))
+    rankings.append(strongest(again[0], 50)["words"].to_list())
     for other, table in zip(networks, again, strict=True):
         survivors[other] &= set(strongest(table, 50)["words"])
 
 # %% tags=["remove-input"]
 show_table(
     [
-        {
-            "network": other,
-            "surviving motifs, strongest first": "; ".join(
-                names.motif_name(words)
-                for words in table["words"]
-                if words in survivors[other]
-            )
-            or "none",
+        {"motif": names.motif_name(words), "rank": rank}
+        | {
+            f"rank in rerun {run}": ranking.index(words) + 1
+            if words in ranking
+            else "over 50"
+            for run, ranking in enumerate(rankings, 1)
         }
-        for other, table in top.items()
+        for rank, words in enumerate(top[name]["words"], 1)
     ],
-    f"Which of each network's 20 strongest motifs survive, over {study.size.seeds} seeds in all.",
+    f"{name.capitalize()}: where each of the strongest motifs ranks after retraining.",
 )
 
 # %% [markdown]

@@ -12,14 +12,15 @@ MARKERS = {TRANSFER: "transfer", RAREWORD: "a rare code"} | {
 def word_name(word: str) -> str:
     """The name of a word's code, or the bare code if it has no known name."""
     if parsed := parse_word(word):
-        return code_name(*parsed) or parsed[2]
+        bare = parsed[2].replace("_", " ").lower() if parsed[0] == "medication" else parsed[2]
+        return code_name(*parsed) or bare
     return MARKERS.get(word, word)
 
 
 def motif_name(words: str) -> str:
     """A motif in plain language, each code after its name."""
     return " + ".join(
-        f"{name} ({parsed[2]})" if (parsed := parse_word(word)) and name != parsed[2] else name
+        f"{name} ({parsed[2]})" if (parsed := parse_word(word)) and code_name(*parsed) else name
         for word in words.split()
         for name in [word_name(word)]
     )
