@@ -14,6 +14,12 @@ parts:
     chapters:
       - file: chapters/06_onset
       - file: chapters/07_early_prediction
+  - caption: Inside the network
+    numbered: 1
+    chapters:
+      - file: chapters/08_code_space
+      - file: chapters/09_motifs
+      - file: chapters/10_patients
   - caption: Appendix
     chapters:
       - file: chapters/own_data

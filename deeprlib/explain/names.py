@@ -17,13 +17,14 @@ def word_name(word: str) -> str:
     return MARKERS.get(word, word)
 
 
+def code_label(word: str) -> str:
+    """A word's name, followed by its code if that is something else."""
+    name, parsed = word_name(word), parse_word(word)
+    return f"{name} ({parsed[2]})" if parsed and code_name(*parsed) else name
+
+
 def motif_name(words: str) -> str:
-    """A motif in plain language, each code after its name."""
-    return " + ".join(
-        f"{name} ({parsed[2]})" if (parsed := parse_word(word)) and code_name(*parsed) else name
-        for word in words.split()
-        for name in [word_name(word)]
-    )
+    return " + ".join(map(code_label, words.split()))
 
 
 def motif_chapters(words: str) -> set[str]:

@@ -51,6 +51,7 @@ def shared_legend(figure: Figure, columns: int = 4) -> None:
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 
-def tint(colour: str, strength: float = 0.2) -> tuple[float, ...]:
+def tint(colour: str, strength: float = 0.2) -> str:
     """A pale version of a colour, for a box behind dark text."""
-    return tuple(1 - strength * (1 - channel) for channel in mpl.colors.to_rgb(colour))
+    red, green, blue = (1 - strength * (1 - channel) for channel in mpl.colors.to_rgb(colour))
+    return mpl.colors.to_hex((red, green, blue))

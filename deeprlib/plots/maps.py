@@ -1,0 +1,147 @@
+"""Maps of codes and of patients."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import Bbox
+from scipy.spatial.distance import cdist
+
+from deeprlib.explain.projection import nearest_point_regions
+from deeprlib.plots.style import BLUE, INK, MARKERS, ORANGE, PALETTE, new_figure, tint
+
+PALE = "#bdbdbd"
+CHAPTER_STYLES = list(zip([*PALETTE, INK], [*MARKERS, "X"], strict=True))
+
+
+def chapter_groups(chapters: Sequence[str | None]) -> list[tuple[str, np.ndarray, str, str]]:
+    """Name, rows, colour and marker: first the grey rest, if any, then the largest chapters."""
+    sizes = Counter(filter(None, chapters))
+    largest = sorted(sizes, key=lambda name: (-sizes[name], name))[: len(CHAPTER_STYLES)]
+    rest = np.flatnonzero([chapter not in largest for chapter in chapters])
+    groups = [("other" if sizes else "no ICD chapter", rest, PALE, ".")] if len(rest) else []
+    return groups + [
+        (name, np.flatnonzero([chapter == name for chapter in chapters]), *style)
+        for name, style in zip(largest, CHAPTER_STYLES, strict=False)
+    ]
+
+
+def code_maps(
+    panels: Mapping[str, np.ndarray], chapters: Sequence[str | None], names: Sequence[str]
+) -> Figure:
+    """The same codes in each panel, two panels a row. Without chapters, the first are named."""
+    rows = -(-len(panels) // 2)
+    figure, axes = new_figure(0.5 + 3.2 * rows, rows, 2, squeeze=False)
+    groups = chapter_groups(chapters)
+    size = float(np.clip(4000 / len(chapters), 9, 32))
+    for axis, (title, points) in zip(axes.flat, panels.items(), strict=False):
+        for name, members, colour, marker in groups:
+            area = size * 2 if colour == PALE else size
+            axis.scatter(*points[members].T, area, colour, marker=marker, linewidths=0, label=name)
+        _bare(axis, title)
+        axis.margins(0.1)
+    handles = axes[0, 0].get_legend_handles_labels()
+    figure.legend(*handles, loc="outside lower center", ncols=4, markerscale=(40 / size) ** 0.5)
+    # Labels are placed in pixels, so the layout must be final first.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for axis, points in zip(axes.flat, panels.values(), strict=False):
+        labels = [(n, _densest(points[m]), colour) for n, m, colour, _ in groups if colour != PALE]
+        commonest = [(_short(n), at, PALE) for n, at in zip(names[:6], points, strict=False)]
+        _place_labels(axis, labels or commonest, points)
+    return figure
+
+
+def patient_maps(panels: Mapping[str, tuple[np.ndarray, np.ndarray]], labels: np.ndarray) -> Figure:
+    """Each panel has points and their risk ranks. `labels` are the true outcomes."""
+    figure, axes = new_figure(4.3, 1, len(panels), squeeze=False)
+    shades = {"lower predicted risk": tint(BLUE, 0.35), "higher predicted risk": tint(ORANGE, 0.5)}
+    size = float(np.clip(5000 / len(labels), 9, 26))
+    for axis, (title, (points, ranks)) in zip(axes[0], panels.items(), strict=True):
+        x, y, higher = nearest_point_regions(points, (ranks > 0.5).astype(float))
+        axis.contourf(x, y, higher, [-0.5, 0.5, 1.5], colors=list(shades.values()))
+        for label, (name, fill) in enumerate({"no outcome": "white", "outcome": INK}.items()):
+            chosen = points[labels == label].T
+            axis.scatter(*chosen, size, fill, edgecolors=INK, linewidths=0.4, label=name)
+        _bare(axis, title)
+    handles = axes[0, 0].get_legend_handles_labels()[0]
+    handles += [Patch(color=shade, label=name) for name, shade in shades.items()]
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, markerscale=1.5)
+    return figure
+
+
+def cell_maps(panels: Mapping[str, pl.DataFrame]) -> Figure:
+    """Boxes of patients from `map_cells`, shaded by their mean risk rank."""
+    figure, axes = new_figure(4.4, 1, len(panels), squeeze=False)
+    shades = LinearSegmentedColormap.from_list("risk", [BLUE, "#f4f4f4", ORANGE])
+    for axis, (title, cells) in zip(axes[0], panels.items(), strict=True):
+        corners = cells.select("left", "bottom", "right", "top").rows()
+        boxes = PatchCollection(
+            [Rectangle((x, y), right - x, top - y) for x, y, right, top in corners],
+            cmap=shades,
+            edgecolor="white",
+        )
+        boxes.set(array=cells["mean"].to_numpy(), clim=(0, 1))
+        axis.add_collection(boxes)
+        axis.autoscale(tight=True)
+        _bare(axis, title)
+    figure.colorbar(
+        boxes,
+        ax=axes,
+        location="bottom",
+        shrink=0.55,
+        aspect=30,
+        format=PercentFormatter(1),
+        label="mean percentile of predicted risk",
+    )
+    return figure
+
+
+def _bare(axis: Axes, title: str) -> None:
+    """A map's axes have no units."""
+    axis.set(title=title, xticks=[], yticks=[])
+    for spine in axis.spines.values():
+        spine.set(visible=True, color=PALE)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 26 else name[:25] + "…"
+
+
+def _densest(points: np.ndarray) -> np.ndarray:
+    """A point in the main cluster. The centre of two clusters could lie in neither."""
+    return points[np.sort(cdist(points, points))[:, : len(points) // 3 + 2].sum(axis=1).argmin()]
+
+
+def _place_labels(
+    axis: Axes, labels: Sequence[tuple[str, np.ndarray, str]], points: np.ndarray
+) -> None:
+    """Put each label near its point, clear of the others and over as few points as can be."""
+    pixels, frame = axis.transData.transform(points), axis.get_window_extent()
+    turns = np.exp(2j * np.pi * np.arange(16) / 16)
+    steps = np.outer(np.linspace(0.06, 0.6, 14) * frame.height, turns).ravel()
+    taken = [Bbox([axis.transData.transform(at)] * 2).padded(3) for _, at, _ in labels]
+    for name, at, colour in labels:
+        box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "alpha": 0.92}
+        text = axis.text(at[0], at[1], name, size=8, color=INK, ha="center", va="center", bbox=box)
+        home = text.get_window_extent().padded(4)
+        free = [
+            (place.count_contains(pixels) / len(pixels) * 4 + abs(step) / frame.height, n, place)
+            for n, step in enumerate(steps)
+            for place in [home.translated(step.real, step.imag)]
+            if frame.count_contains(place.corners()) == 4 and not place.count_overlaps(taken)
+        ]
+        if not free:
+            text.remove()
+            continue
+        taken.append(min(free)[2])
+        x, y = axis.transData.inverted().transform(taken[-1].get_points().mean(axis=0))
+        text.set_position((x, y))
+        axis.plot([at[0], x], [at[1], y], color=colour, linewidth=0.8, scalex=False, scaley=False)
