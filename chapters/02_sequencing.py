@@ -27,12 +27,12 @@ import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.episodes import episodes, link_stays
+from deeprlib.cohorts.folds import require_enough
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.plots.data import histograms
 from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.sentences.words import GAP_WORDS, gap_word
-from deeprlib.study.comparison import require_enough
 from deeprlib.study.page import say, say_source, show_figure, show_table
 from deeprlib.study.session import example_records, open_study
 

@@ -25,7 +25,7 @@ seed = None
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
 
-from deeprlib.evaluation.privacy import MIN_PATIENTS
+from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.explain.names import code_label
 from deeprlib.explain.projection import map_cells, on_a_border
 from deeprlib.explain.similarity import nearest_rows

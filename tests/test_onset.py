@@ -9,9 +9,10 @@ from builders import day, event, records_of, stay
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deeprlib.cohorts.folds import folds_for
 from deeprlib.cohorts.matching import balance, match
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
-from deeprlib.cohorts.splits import cross_validation_folds, split_of
+from deeprlib.cohorts.splits import split_of
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.models.baselines import PooledVectors
 from deeprlib.records.simulator import simulate
@@ -182,7 +183,7 @@ def test_matching_balances_and_keeps_sets_whole_in_every_fold(claims):
     assert balance(cohort.rows)["difference"].abs().max() < 0.15
     assert cohort.rows["split"].equals(split_of(cohort.rows["patient_id"], 0))
     cohort = onset_cohort(claims, "t", replace(rules, match_within_tenths=True), "paper")
-    folds = cross_validation_folds(cohort, 0)
+    folds = folds_for(cohort, 0, pooled=True)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(cohort)))
     for part in (rows for fold in folds for rows in fold):
         assert set(cohort.rows[part]["matched_to"].unique_counts()) == {3}

@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 from builders import day, event, records_of, stay
 
+from deeprlib.cohorts.folds import may_learn_from
 from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.cohorts.splits import draw, may_learn_from
+from deeprlib.cohorts.splits import draw
 from deeprlib.errors import Unsupported
 from deeprlib.records.clean import make_records
 from deeprlib.records.simulator import simulate

@@ -42,6 +42,7 @@ class Cohort:
     rows: pl.DataFrame
     flow: Flow
     remedy: str  # what would give more rows, should there be too few
+    patients: pl.DataFrame  # everyone in the records, in the cohort or not
 
     def __len__(self) -> int:
         return self.rows.height

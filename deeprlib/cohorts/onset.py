@@ -49,7 +49,7 @@ def onset_cohort(
     flow = Flow("patients", patients.height)
     patients = flow.exclude(patients, pl.col("prevalent"), "had it, from an unknown date")
     build = {"prospective": _prospective, "paper": _paper}[design]
-    rows = build(with_split(patients, seed), days, rules, flow, seed)
+    rows = build(with_split(patients, seed, records.patients), days, rules, flow, seed)
     rows = rows.select(
         "patient_id",
         pl.col("index_time").cast(TIME),
@@ -61,7 +61,7 @@ def onset_cohort(
         "events",
         "^matched_to$",
     )
-    return Cohort(task, design, rows.sort("patient_id"), flow, REMEDIES[design])
+    return Cohort(task, design, rows.sort("patient_id"), flow, REMEDIES[design], records.patients)
 
 
 def _with_events(patients: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
@@ -126,6 +126,7 @@ def _paper(
         draw(rows["patient_id"], seed, "match"),
         tenth=(draw(rows["patient_id"], seed, "split") * 10).floor(),
     )
+    rows = rows.with_columns(tenth=pl.format("{} {}", "split", "tenth"))  # for stated splits
     matched = match(rows.sort("draw"), "tenth" if rules.match_within_tenths else "split")
     unmatched_cases = int(rows["label"].sum()) - int(matched["label"].sum())
     flow.excluded["cases with no controls left"] = unmatched_cases

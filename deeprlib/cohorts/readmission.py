@@ -6,7 +6,7 @@ import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Flow
 from deeprlib.cohorts.episodes import episodes
-from deeprlib.cohorts.splits import draw, split_at, with_split
+from deeprlib.cohorts.splits import draw, split_at, states_splits, with_split
 from deeprlib.errors import Unsupported
 from deeprlib.records.tables import Records
 
@@ -43,6 +43,8 @@ def discharges(records: Records) -> pl.DataFrame:
 def readmission_cohort(records: Records, design: str = "prospective", seed: int = 0) -> Cohort:
     build = {"prospective": _prospective, "paper": _paper}[design]
     rows, flow = build(discharges(records), seed)
+    if design == "prospective" or states_splits(records.patients):
+        rows = with_split(rows, seed, records.patients)
     rows = rows.select(
         "patient_id",
         "index_time",
@@ -55,7 +57,7 @@ def readmission_cohort(records: Records, design: str = "prospective", seed: int 
             ~pl.col("readmitted") & (_days_after_index("death") <= HORIZON)
         ).fill_null(False),
     )
-    return Cohort("readmission", design, rows.sort("episode"), flow, REMEDY)
+    return Cohort("readmission", design, rows.sort("episode"), flow, REMEDY, records.patients)
 
 
 def _days_after_index(column: str) -> pl.Expr:
@@ -69,7 +71,7 @@ def _prospective(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
     rows = flow.exclude(rows, _days_after_index("death") <= timedelta(0), "died by discharge")
     short = _days_after_index("observed_to") < HORIZON
     rows = flow.exclude(rows, short, f"observed for under {HORIZON.days} more days")
-    return with_split(rows.with_columns(label="readmitted"), seed), flow
+    return rows.with_columns(label="readmitted"), flow
 
 
 def _paper(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:

@@ -3,8 +3,6 @@
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.cohort import Cohort, Fold
-
 TRAIN_SHARE, DEV_SHARE = 0.7, 0.1
 FOLDS = 5
 
@@ -47,28 +45,25 @@ def split_at(position: pl.Expr, train: float = TRAIN_SHARE, dev: float = DEV_SHA
     )
 
 
-def split_of(patient_ids: pl.Series, seed: int, turn: int = 0) -> pl.Series:
-    """70/10/20 by patient, the same in every task. Each `turn` moves the test fifth along."""
-    position = (draw(patient_ids, seed, "split") + turn / FOLDS) % 1
-    return pl.select(split_at(pl.lit(position))).to_series()
+def states_splits(patients: pl.DataFrame) -> bool:
+    """Whether the data brings splits of its own, as MEDS can."""
+    return "split" in patients.columns
 
 
-def with_split(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
-    return rows.with_columns(split_of(rows["patient_id"], seed))
+def split_of(
+    patient_ids: pl.Series, seed: int, turn: int = 0, patients: pl.DataFrame | None = None
+) -> pl.Series:
+    """70/10/20 by patient, the same in every task. Each `turn` moves the test fifth along.
 
-
-def cross_validation_folds(cohort: Cohort, seed: int) -> list[Fold]:
-    """Folds in which every patient is tested once. The first is the usual split."""
-    return [Fold.of(split_of(cohort.rows["patient_id"], seed, turn)) for turn in range(FOLDS)]
-
-
-def may_learn_from(
-    patient_ids: pl.Series, cohort: Cohort, fold: Fold, seed: int, turn: int = 0
-) -> np.ndarray:
-    """Which patients' unlabelled records a model for `fold` may read, as word2vec does.
-
-    They are its training patients, and the usual training share of those outside the cohort.
+    A split stated in `patients` comes first.
     """
-    members = cohort.rows["patient_id"]
-    outside = ~patient_ids.is_in(members.implode()) & (split_of(patient_ids, seed, turn) == "train")
-    return (outside | patient_ids.is_in(members[fold.train].implode())).to_numpy()
+    position = (draw(patient_ids, seed, "split") + turn / FOLDS) % 1
+    drawn = pl.select(split_at(pl.lit(position))).to_series()
+    if patients is None or not states_splits(patients):
+        return drawn
+    stated = patient_ids.replace_strict(patients["patient_id"], patients["split"], default=None)
+    return stated.fill_null(drawn).alias("split")
+
+
+def with_split(rows: pl.DataFrame, seed: int, patients: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(split_of(rows["patient_id"], seed, patients=patients))

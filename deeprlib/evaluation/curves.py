@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from deeprlib.evaluation.privacy import MIN_PATIENTS
+from deeprlib.cohorts.folds import MIN_PATIENTS
 
 
 def risk_bins(

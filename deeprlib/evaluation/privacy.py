@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-MIN_PATIENTS = 11
+from deeprlib.cohorts.folds import MIN_PATIENTS
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.spatial import KDTree
 from sklearn.preprocessing import normalize
 
-from deeprlib.evaluation.privacy import MIN_PATIENTS
+from deeprlib.cohorts.folds import MIN_PATIENTS
 
 MAP_POINTS = 1_000
 FEWEST_POINTS = 10  # a map of fewer shows nothing

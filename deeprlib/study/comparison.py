@@ -12,10 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 
 from deeprlib.cohorts.cohort import Cohort, Fold
-from deeprlib.errors import Unsupported
+from deeprlib.cohorts.folds import require_enough
 from deeprlib.evaluation.curves import risk_bins
 from deeprlib.evaluation.metrics import METRICS, Scores, score
-from deeprlib.evaluation.privacy import MIN_PATIENTS
 from deeprlib.models.fitting import fit_model, predict_risk
 from deeprlib.study.cache import Cache
 
@@ -93,25 +92,6 @@ class Comparison:
     def predictions(self) -> pl.DataFrame:
         columns = {" ".join(key): risks for key, risks in self.risks.items()}
         return self.rows.select("patient_id", "index_time", "label").with_columns(**columns)
-
-
-def require_enough(cohort: Cohort, folds: Sequence[Fold]) -> None:
-    """Stop where a result would mean nothing, or would describe a handful of people."""
-
-    def rarer_outcome(rows: np.ndarray) -> int:
-        part = cohort.rows[rows]
-        return min(part.filter(label=label)["patient_id"].n_unique() for label in (0, 1))
-
-    needs = [("test", np.concatenate([fold.test for fold in folds]), MIN_PATIENTS)]
-    for fold in folds:
-        needs += [("training", fold.train, MIN_PATIENTS), ("development", fold.dev, 1)]
-    for name, rows, least in needs:
-        if rarer_outcome(rows) < least:
-            raise Unsupported(
-                f"The {cohort.task.replace('_', ' ')} cohort is too small in the {cohort.design} "
-                f"design: its {name} split has too few patients with the outcome, or too few "
-                f"without it. {cohort.remedy}"
-            )
 
 
 def compare(

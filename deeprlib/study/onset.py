@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from deeprlib.cohorts.folds import POOL_BELOW_CASES
 from deeprlib.cohorts.onset import MAX_EVENTS, onset_cohort
 from deeprlib.errors import Unsupported
 from deeprlib.models import baselines
@@ -20,7 +21,6 @@ from deeprlib.study.session import Study
 from deeprlib.study.task import Task
 
 DIMENSION, WINDOW, MIN_COUNT = 200, 20, 5
-POOL_BELOW_CASES = 300  # with fewer, a fifth of them makes too small a test set
 NETWORK_INPUTS: dict[str, dict[str, Any]] = {
     "W2v": {"embedding": "fixed"},
     "Rand": {"embedding": "trained"},

@@ -14,9 +14,10 @@ from IPython.display import HTML, Image, Markdown, display
 from IPython.utils.capture import capture_output
 from matplotlib.figure import Figure
 
+from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.metrics import Estimate
-from deeprlib.evaluation.privacy import MIN_PATIENTS, Privacy
+from deeprlib.evaluation.privacy import Privacy
 from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
 

@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort
-from deeprlib.cohorts.splits import cross_validation_folds, may_learn_from
+from deeprlib.cohorts.folds import folds_for, may_learn_from, require_enough
 from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.study.comparison import Candidate, Comparison, Key, compare, require_enough
+from deeprlib.study.comparison import Candidate, Comparison, Key, compare
 from deeprlib.study.session import Study
 
 
@@ -20,8 +20,9 @@ class Task:
     select_by = "auroc"
 
     def __init__(self, study: Study, records: Records, cohort: Cohort, pooled: bool) -> None:
-        self.study, self.records, self.cohort, self.pooled = study, records, cohort, pooled
-        self.folds = cross_validation_folds(cohort, study.seed) if pooled else [cohort.split]
+        self.study, self.records, self.cohort = study, records, cohort
+        self.folds = folds_for(cohort, study.seed, pooled)
+        self.pooled = len(self.folds) > 1
 
     def __repr__(self) -> str:
         return f"<Task: {self.cohort.task}, {self.cohort.design} design>"
