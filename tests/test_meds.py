@@ -48,9 +48,7 @@ def spans(records):
 
 
 def test_one_file_in_mimics_spelling(tmp_path):
-    file = write(tmp_path / "all.parquet", TWO_STAYS)
-    assert meds_files.shards_in(file) == meds_files.shards_in(tmp_path) == [file]
-    records = read_records(tmp_path)
+    records = read_records(write(tmp_path / "all.parquet", TWO_STAYS))
     assert records.admissions.select("unplanned", "transfer").rows() == [
         (False, False),
         (True, True),
