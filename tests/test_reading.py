@@ -14,7 +14,7 @@ from deeprlib.paths import DATA
 from deeprlib.records.dates import DateReader
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import read_records
-from deeprlib.sentences.words import cut_code, with_words
+from deeprlib.sentences.words import with_words
 
 
 @pytest.fixture
@@ -125,9 +125,9 @@ def test_day_and_month_order_is_never_guessed():
     assert DateReader("dmy").read(ambiguous, "f")[0] == datetime(2020, 4, 3)
 
 
-def words(events, code=None, **options):
-    found = records_of(events=[one | {"time": day(0)} for one in events], **options).events
-    return sorted(with_words(found, pl.col("code") if code is None else code)["word"])
+def words(events, cut=False, **options):
+    found = records_of(events=[one | {"time": day(0)} for one in events], **options)
+    return sorted(with_words(found.events, found.groups if cut else None)["word"])
 
 
 def test_one_code_has_one_spelling():
@@ -160,7 +160,7 @@ def test_icd9_and_icd10_stay_distinct_and_other_systems_are_not_cut():
         event("V45"),
     ]
     events.append(event("84114007", system="SNOMED"))
-    assert words(events, cut_code()) == [
+    assert words(events, cut=True) == [
         "dx-snomed:84114007",
         "dx10:E88",
         "dx10:V45",

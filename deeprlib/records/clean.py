@@ -8,7 +8,7 @@ from deeprlib.errors import UserError
 from deeprlib.records.codes import normalise_codes
 from deeprlib.records.observation import with_observation
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import Ledger, Records, conform
+from deeprlib.records.tables import Ledger, Records, code_table, conform, filled, look_up
 from deeprlib.records.values import refuse
 
 STAY = ["patient_id", "admission_id"]
@@ -23,6 +23,8 @@ def make_records(
     ledger: Ledger | None = None,
     source: str = "tidy tables",
     files: dict[str, str] | None = None,
+    remarks: tuple[str, ...] = (),
+    names: pl.DataFrame | None = None,
 ) -> Records:
     """Records from tidy frames with typed columns. `files` names each table in messages."""
     options, ledger = options or ReadOptions(), ledger or Ledger()
@@ -39,7 +41,7 @@ def make_records(
         raise UserError(
             f"{file['admissions']}, column unplanned: empty for {unknown.height:,} stays, such as "
             f"admission {unknown['admission_id'][0]!r}. Fill it in, or remove the column to "
-            "study all-cause readmission."
+            "study all-cause readmission. A column map can list `empty` among the types."
         )
     stays = stays.with_columns(
         pl.col("unplanned").fill_null(True), pl.col("transfer").fill_null(False)
@@ -53,7 +55,7 @@ def make_records(
     activity = pl.concat(
         [
             stays.select("patient_id", start="admitted", end="discharged"),
-            events.filter(pl.col("stay").is_null()).select("patient_id", start="time", end="time"),
+            events.select("patient_id", start="time", end="time").filter(events["stay"].is_null()),
         ]
     )
     seen = activity.select("patient_id").unique()
@@ -62,7 +64,10 @@ def make_records(
         raise refuse(file["patients"], "patient_id", patients["patient_id"][0], problem)
     everyone = patients.join(seen, on="patient_id", how="full", coalesce=True).sort("patient_id")
     everyone, end_rule = with_observation(everyone, activity, options)
-    return Records(events, stays, everyone, ledger, end_rule, knows_unplanned, source)
+    names = code_table("name") if names is None else names
+    return Records(
+        events, stays, everyone, ledger, end_rule, knows_unplanned, source, remarks, names
+    )
 
 
 def _one_row_each(
@@ -105,9 +110,10 @@ def _place_events(
 ) -> pl.DataFrame:
     """Tie events to stays, and date them at discharge."""
     named, in_stay = pl.col("admission_id").is_not_null(), pl.col("stay").is_not_null()
-    known = listed.select(STAY).join(stays.select(*STAY, "stay"), on=STAY, how="left")
-    events = events.join(known.with_columns(listed=True), on=STAY, how="left")
-    if listed.height and events["admission_id"].count() and not events["listed"].count():
+    row = look_up(events, listed, STAY)
+    stay = look_up(listed, stays, STAY).gather(row)
+    events = events.with_columns(stay=stay, listed=row.is_not_null())
+    if listed.height and events["admission_id"].count() and not row.count():
         problem = (
             f"matches no row of {file['admissions']}, nor does any other. Export patient_id and "
             "admission_id as text, spelled alike in both files."
@@ -117,12 +123,14 @@ def _place_events(
     events = ledger.drop(events, pl.col("listed") & ~in_stay, "event of a dropped stay")
     events = _join_by_time(events.drop("listed"), stays, ledger)
 
-    events = events.with_columns(pl.col("prevalent").fill_null(False))
+    events = filled(events, "prevalent", False)
     undated = pl.col("time").is_null() & ~in_stay & ~pl.col("prevalent")
     events = ledger.drop(events, undated & named, "event has no time and an unknown admission")
     events = ledger.drop(events, undated, "event has neither time nor admission")
     ledger.note(events, named & ~in_stay, "event of an unknown admission, kept by its time")
     discharged = pl.lit(stays["discharged"].extend_constant(None, 1)).gather(pl.col("stay"))
+    if not events["stay"].has_nulls():
+        return events.with_columns(time=discharged, setting=pl.lit("inpatient"))
     return events.with_columns(
         time=pl.when(in_stay).then(discharged).otherwise("time"),
         setting=pl.when(in_stay).then(pl.lit("inpatient")).otherwise("setting"),
@@ -133,7 +141,7 @@ def _join_by_time(events: pl.DataFrame, stays: pl.DataFrame, ledger: Ledger) -> 
     """An inpatient event that names no admission belongs to the stay that covers its day."""
     inpatient = (pl.col("setting") == "inpatient").fill_null(not events["admission_id"].count())
     loose = inpatient & pl.col("admission_id").is_null() & pl.col("time").is_not_null()
-    if stays.is_empty() or not events.select(loose.any()).item():
+    if stays.is_empty() or not events["time"].count() or not events.select(loose.any()).item():
         return events
     day = pl.col("time").dt.date()
     bare = (events.filter(loose)["time"].dt.time() == time(0)).all()

@@ -2,7 +2,9 @@
 
 import polars as pl
 
+from deeprlib.records.names import icd9
 from deeprlib.records.options import ReadOptions
+from deeprlib.records.tables import filled, look_up
 from deeprlib.records.values import refuse
 
 ICD = ["icd9", "icd10"]
@@ -16,17 +18,18 @@ KEYS = ["kind", "system", "code"]
 
 def normalise_codes(events: pl.DataFrame, options: ReadOptions, file: str) -> pl.DataFrame:
     """Upper-case codes with no blanks (nor dots, in ICD), each with a kind and a system."""
-    events = events.with_columns(pl.col("kind").fill_null("diagnosis"))
+    events = filled(events, "kind", "diagnosis")
     kind, system, code = (pl.col(f"new_{name}") for name in KEYS)
     # The work is done once for each distinct code, not for each row.
-    distinct = events.group_by(KEYS).len().drop_nulls("code").sort(KEYS)
+    distinct = events.lazy().group_by(KEYS).len().collect(engine="streaming")
+    distinct = distinct.drop_nulls("code").sort(KEYS)
     distinct = distinct.with_columns(
         new_kind="kind",
-        new_system=_system_name(pl.col("system")),
+        new_system=system_name(pl.col("system")),
         new_code=pl.col("code").str.strip_chars().str.to_uppercase(),
     )
     if options.code_system:
-        named = pl.when(kind != "medication").then(_system_name(pl.lit(options.code_system)))
+        named = pl.when(kind != "medication").then(system_name(pl.lit(options.code_system)))
         distinct = distinct.with_columns(system.fill_null(named))
     distinct = distinct.with_columns(
         pl.when(kind != "medication", code.str.contains(r"^\w+,\w+$"))
@@ -34,22 +37,26 @@ def normalise_codes(events: pl.DataFrame, options: ReadOptions, file: str) -> pl
         .otherwise(code)
     )
     distinct = _with_zeros(_with_systems(distinct, file), options, file)
-    distinct = distinct.with_columns(
-        new_code=pl.when(system.is_in(ICD))
-        .then(code.str.replace_all(r"[\s.]", ""))
-        .otherwise(code.str.replace_all(r"\s+", "_"))
+    distinct = distinct.with_columns(new_code=spelled(code, system))
+    _refuse_numbers(distinct, file)
+    changed = [name for name in KEYS if not distinct[name].equals(distinct[f"new_{name}"])]
+    if not changed and distinct["len"].sum() == events.height:
+        return events
+    row = look_up(events, distinct, KEYS)
+    return events.with_columns(
+        distinct[f"new_{name}"].gather(row).alias(name) for name in {*changed, "system"}
     )
-    renamed = events.join(
-        distinct.select(*KEYS, system, code),
-        on=KEYS,
-        how="left",
-        nulls_equal=True,
-        maintain_order="left",
-    )
-    return renamed.with_columns(system=system, code=code).drop("new_system", "new_code")
 
 
-def _system_name(name: pl.Expr) -> pl.Expr:
+def spelled(code: pl.Expr, system: pl.Expr) -> pl.Expr:
+    """A code's one spelling."""
+    code = code.str.strip_chars().str.to_uppercase()
+    undotted = code.str.replace_all(r"[\s.]", "")
+    joined = code.str.replace_all(r"\s+", "_")
+    return pl.when(system.is_in(ICD)).then(undotted).otherwise(joined).alias("code")
+
+
+def system_name(name: pl.Expr) -> pl.Expr:
     """`ICD-10-CM`, `icd10pcs` and `10` all mean `icd10`."""
     squeezed = name.str.to_lowercase().str.replace_all(r"[\W_]", "")
     return squeezed.str.replace(r"^(?:icd)?0?(9|10)(?:cm|pcs|proc|am|ca|gm)?$", "icd$1")
@@ -107,3 +114,20 @@ def _with_zeros(distinct: pl.DataFrame, options: ReadOptions, file: str) -> pl.D
             "column as text or, if the codes kept their dots, use --set restore_zeros=true.",
         )
     return distinct.with_columns(new_code=pl.lit("00").str.head(lost) + code)
+
+
+def _refuse_numbers(distinct: pl.DataFrame, file: str) -> None:
+    """Undotted ICD-9 codes saved as numbers: none starts with 0, and 0389 is the category 389."""
+    nine = distinct.filter(new_kind="diagnosis", new_system="icd9")
+    codes = set(nine["new_code"])
+    if not codes or min(codes).startswith("0") or nine["code"].str.contains(r"[.,]").any():
+        return
+    full = icd9()
+    unknown = codes - full.keys()
+    lost = sorted(code for code in unknown if f"0{code}" in full or f"00{code}" in full)
+    if lost and len(unknown) <= len(codes) / 4:
+        problem = (
+            "is a full ICD-9 code only with a leading zero, and no code has one: a spreadsheet "
+            "may have removed them. Export the column as text, or with its dots."
+        )
+        raise refuse(file, "code", lost[0], problem)

@@ -31,17 +31,24 @@ class DateReader:
     order: str | None = None
     minutes_east: int | None = None
 
-    def read(self, values: pl.Series, file: str) -> pl.Series:
-        """Times without a zone. The year 9999, a common mark for "not yet", becomes null."""
+    def read(self, values: pl.Series, file: str, birth: bool = False) -> pl.Series:
+        """Times without a zone. The year 9999, a common mark for "not yet", becomes null.
+
+        A `birth` may be a year alone, and needs its century.
+        """
         if isinstance(values.dtype, pl.Datetime):
             times = values.dt.replace_time_zone(None).cast(TIME)
+            if values.dtype.time_zone:
+                east = (values.dt.base_utc_offset() + values.dt.dst_offset()).dt.total_minutes()
+                ahead = self._minutes_ahead(east, times != times.dt.truncate("1d"))
+                times -= (ahead * 60_000_000).cast(pl.Duration("us"))
         elif values.dtype == pl.Date:
             times = values.cast(TIME)
         else:
-            times = self._read_text(as_text(values), file)
+            times = self._read_text(as_text(values), file, birth or values.name == "birth")
         return times.set((times.dt.year() == 9999).fill_null(False), None)  # type: ignore[arg-type]
 
-    def _read_text(self, text: pl.Series, file: str) -> pl.Series:
+    def _read_text(self, text: pl.Series, file: str, birth: bool) -> pl.Series:
         for length, spelling in ((19, "%Y-%m-%d %H:%M:%S"), (10, "%Y-%m-%d")):
             if (text.str.len_bytes() == length).all():
                 times = text.str.to_datetime(spelling, time_unit="us", strict=False)
@@ -49,7 +56,7 @@ class DateReader:
                     return times
         distinct = text.drop_nulls().unique(maintain_order=True)
         parts = distinct.str.extract_groups(CLOCK).struct.unnest()
-        times = self._days(parts["day"].alias(text.name), file) + self._clocks(parts)
+        times = self._days(parts["day"].alias(text.name), file, birth) + self._clocks(parts)
         if times.has_nulls():
             raise refuse(
                 file,
@@ -59,11 +66,11 @@ class DateReader:
             )
         return text.replace_strict(distinct, times, default=None, return_dtype=TIME)
 
-    def _days(self, spelled: pl.Series, file: str) -> pl.Series:
+    def _days(self, spelled: pl.Series, file: str, birth: bool) -> pl.Series:
         day = spelled.str.to_lowercase().str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)\w*,? ", "")
         day = day.str.replace(r"(\d)(st|nd|rd|th)\b", "$1").str.replace_all(r"[ ,./-]+", "-")
-        day = self._year_first(_with_century(day, spelled, file), spelled, file)
-        if spelled.name == "birth":
+        day = self._year_first(_with_century(day, spelled, file, birth), spelled, file)
+        if birth:
             day = day.str.replace(r"^(\d{4})(-0)?$", "$1-07-01")
         text = pl.col("day")
         serial = pl.col("spelled").str.extract(r"^(\d{5}(?:\.\d+)?)$").cast(pl.Float64)
@@ -106,22 +113,27 @@ class DateReader:
             seconds=pl.when(hour <= 24, minute < 60).then(hour * 3600 + minute * 60 + second),
             east=east * (1 - 2 * zone.str.starts_with("-").cast(pl.Int32)),
         )
-        seconds, offsets = clocks["seconds"], clocks["east"]
-        # Midnights are bare dates, and moving them to another zone would change the day.
-        if offsets.count() and (seconds != 0).any():
-            if self.minutes_east is None:
-                self.minutes_east = offsets.drop_nulls().mode().sort()[0]
-            seconds -= (offsets - self.minutes_east).fill_null(0) * 60
+        seconds = clocks["seconds"]
+        seconds -= self._minutes_ahead(clocks["east"], seconds != 0) * 60
         return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
 
+    def _minutes_ahead(self, offsets: pl.Series, has_clock: pl.Series) -> pl.Series:
+        """How far each time's zone is ahead of the data set's, which is the first one met."""
+        # Midnights are bare dates, and moving them to another zone would change the day.
+        if not (offsets.count() and has_clock.any()):
+            return pl.zeros(len(offsets), pl.Int64, eager=True)
+        if self.minutes_east is None:
+            self.minutes_east = offsets.drop_nulls().mode().sort()[0]
+        return (offsets - self.minutes_east).fill_null(0)
 
-def _with_century(day: pl.Series, spelled: pl.Series, file: str) -> pl.Series:
+
+def _with_century(day: pl.Series, spelled: pl.Series, file: str, birth: bool) -> pl.Series:
     """Read a two-digit year as the latest one that is not in the future."""
     shape = r"^(\d{1,2}-\w+-|[a-z]+-\d{1,2}-|\d{1,2}[a-z]+)(\d\d)$"
     year = day.str.extract(shape, 2).cast(pl.Int32)
     if not year.count():
         return day
-    if spelled.name == "birth":
+    if birth:
         example = spelled.filter(year.is_not_null())[0]
         raise refuse(file, spelled.name, example, "has no century. Export four-digit years.")
     full = 2000 + year - 100 * (year > date.today().year % 100).cast(pl.Int32)

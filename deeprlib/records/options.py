@@ -1,10 +1,12 @@
 """Settings that say how to read a user's files."""
 
 import codecs
+import re
 from datetime import date
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 
 def split_list(value: Any) -> Any:
@@ -13,6 +15,50 @@ def split_list(value: Any) -> Any:
         return value
     items = (item.strip(" '\"") for item in value.strip("[] ").split(","))
     return [item for item in items if item]
+
+
+class ColumnMap(BaseModel):
+    """Which column holds what, in an export with one row an admission.
+
+    Code columns are names, ranges (`dx1..dx30`) or patterns in which `*` is a number (`dx*`).
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    file: str | None = None
+    patient_id: str
+    admission_id: str | None = None
+    admitted: str
+    discharged: str
+    diagnoses: tuple[str, ...] = Field(min_length=1)
+    procedures: tuple[str, ...] = ()
+    medications: tuple[str, ...] = ()
+    system: str | None = None
+    unplanned: str | None = None
+    unplanned_values: tuple[str, ...] = ()
+    planned_values: tuple[str, ...] = ()
+    transfer: str | None = None
+    transfer_values: tuple[str, ...] = ()
+    died: str | None = None
+    died_values: tuple[str, ...] = ()
+    birth: str | None = None
+    sex: str | None = None
+    death: str | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+        if get_origin(cls.model_fields[str(info.field_name)].annotation) is tuple:
+            return split_list(value)
+        return None if value in ("", "null") else value
+
+    @field_validator("unplanned_values", "planned_values", "transfer_values", "died_values")
+    @classmethod
+    def _of_a_column(cls, values: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        key = re.sub("^planned", "unplanned", str(info.field_name).removesuffix("_values"))
+        if values and not info.data.get(key):
+            raise ValueError(f"name the column that holds them in columns.{key}")
+        return values
 
 
 class ReadOptions(BaseModel):
@@ -35,6 +81,47 @@ class ReadOptions(BaseModel):
         False, description="Each patient's dates are shifted, so the data has no common end."
     )
     subgroups: tuple[str, ...] = Field((), description="Further columns of `patients` to read.")
+    columns: ColumnMap | None = Field(
+        None, description="Column map for an export with one row an admission."
+    )
+    code_names: Path | None = Field(None, description="Table of your own names for codes.")
+    code_groups: Path | None = Field(
+        None, description="Table that puts codes into groups, in place of cutting them."
+    )
+    medications: bool = Field(True, description="Read drugs. Only the onset study uses them.")
+    observation_stays: Literal["unplanned", "planned", "dropped"] = Field(
+        "unplanned", description="What MIMIC-IV's four types of observation stay count as."
+    )
+    unplanned_types: tuple[str, ...] = Field(
+        (), description="MIMIC admission types to count as unplanned, over the usual ones."
+    )
+    planned_types: tuple[str, ...] = Field(
+        (), description="MIMIC admission types to count as planned, over the usual ones."
+    )
+    inpatient_concepts: tuple[int, ...] = Field(
+        (), description="OMOP visit concepts that are hospital stays, in place of the usual ones."
+    )
+    unplanned_concepts: tuple[int, ...] = Field(
+        (), description="OMOP visit concepts of unplanned stays, in place of the usual proxy."
+    )
+    admission_codes: tuple[str, ...] = Field(
+        (), description="MEDS codes that open a hospital stay, in place of the usual ones."
+    )
+    discharge_codes: tuple[str, ...] = Field(
+        ("HOSPITAL_DISCHARGE",), description="MEDS codes that close a hospital stay."
+    )
+    unplanned_codes: tuple[str, ...] = Field(
+        (), description="MEDS codes that open an unplanned stay, in place of the usual rule."
+    )
+    diagnosis_codes: tuple[str, ...] = Field(
+        ("DIAGNOSIS",), description="What comes before the diagnosis in a MEDS code."
+    )
+    procedure_codes: tuple[str, ...] = Field(
+        ("PROCEDURE//ICD",), description="What comes before the procedure in a MEDS code."
+    )
+    medication_codes: tuple[str, ...] = Field(
+        ("MEDICATION//START",), description="What comes before the drug in a MEDS code."
+    )
 
     @field_validator("encoding")
     @classmethod

@@ -39,6 +39,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "observed_to": TIME,
     },
 }
+KINDS = {name: name for name in ("diagnosis", "procedure", "medication")}
 REQUIRED = {
     "events": ("patient_id", "code"),
     "admissions": ("patient_id", "admission_id", "admitted", "discharged"),
@@ -58,6 +59,40 @@ def conform(table: str, frame: pl.DataFrame | None) -> pl.DataFrame:
     return typed.select(*schema, pl.exclude(list(schema)))
 
 
+def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate frames and empty them, a column at a time, so that no second copy is held."""
+    names = list(frames[0].columns)
+    return pl.DataFrame(
+        [pl.concat([frame.drop_in_place(name) for frame in frames], rechunk=True) for name in names]
+    )
+
+
+def filled(frame: pl.DataFrame, column: str, value: str | bool) -> pl.DataFrame:
+    """`fill_null`, with no copy of a column that is all full or all empty."""
+    if not frame[column].count():
+        return frame.with_columns(pl.lit(value).alias(column))
+    return (
+        frame.with_columns(pl.col(column).fill_null(value)) if frame[column].has_nulls() else frame
+    )
+
+
+def look_up(frame: pl.DataFrame, table: pl.DataFrame, keys: list[str]) -> pl.Series:
+    """For each row of `frame`, the number of the row of `table` with its `keys`, if any.
+
+    A join of the whole frame would copy every column of millions of events.
+    """
+    rows = table.lazy().select(keys).with_row_index("row")
+    found = (
+        frame.lazy().select(keys).join(rows, keys, "left", nulls_equal=True, maintain_order="left")
+    )
+    return found.select("row").collect(engine="streaming").to_series()
+
+
+def code_table(column: str) -> pl.DataFrame:
+    """An empty table that says one thing of each code."""
+    return pl.DataFrame(schema=dict.fromkeys(("kind", "system", "code", column), TEXT))
+
+
 @dataclass
 class Ledger:
     """What reading did to the rows, by reason, so that nothing changes uncounted."""
@@ -66,8 +101,11 @@ class Ledger:
     repaired: Counter[str] = field(default_factory=Counter)
 
     def drop(self, frame: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
-        kept = frame.filter(~unwanted.fill_null(False))
-        self.dropped += Counter({reason: frame.height - kept.height})
+        marked = frame.select(unwanted.fill_null(False)).to_series()
+        if not marked.any():
+            return frame
+        kept = frame.filter(~marked)
+        self.dropped[reason] += frame.height - kept.height
         return kept
 
     def note(self, frame: pl.DataFrame, affected: pl.Expr, reason: str) -> None:
@@ -91,6 +129,10 @@ class Records:
     end_rule: str
     knows_unplanned: bool
     source: str
+    remarks: tuple[str, ...]  # a reader's assumptions, such as a proxy for "unplanned"
+    names: pl.DataFrame  # `kind, system, code, name`, where the data brings a dictionary
+    # `kind, system, code, group`, for each code of the events that `code_groups` covers
+    groups: pl.DataFrame = field(default_factory=lambda: code_table("group"))
 
     @property
     def outcome(self) -> str:

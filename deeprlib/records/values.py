@@ -10,6 +10,7 @@ from deeprlib.errors import UserError
 YES = ["1", "1.0", "y", "yes", "t", "true"]
 NO = ["0", "0.0", "n", "no", "f", "false"]
 FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+SEXES = {"FEMALE": "F", "MALE": "M"}
 
 
 def refuse(file: str, column: str, example: object, problem: str) -> UserError:
@@ -25,6 +26,8 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def as_id(values: pl.Series, file: str) -> pl.Series:
     text = as_text(values)
+    if not text.str.contains_any([".", ","]).any():
+        return text
     rounded = text.filter(text.str.contains(r"^\d[.,]\d+[eE]\+\d+$"))
     if len(rounded):
         raise refuse(
@@ -45,17 +48,27 @@ def as_choice(
     if unknown := sorted(value for value in meaning if value.lower() not in choices):
         remedy = remedy or f"Use one of: {', '.join(choices)}."
         raise refuse(file, values.name, unknown[0], f"is not a known value. {remedy}")
-    dtype = pl.Series(list(choices.values())).dtype
-    return text.replace_strict(meaning, default=None, return_dtype=dtype)
+    meanings = pl.Series(
+        values.name, list(meaning.values()), pl.Series(list(choices.values())).dtype
+    )
+    return meanings.gather(text.cast(pl.Enum(list(meaning))).to_physical())
 
 
 def as_flag(values: pl.Series, file: str) -> pl.Series:
     return as_choice(values, FLAGS, file, "Use yes or no, true or false, 1 or 0.")
 
 
+def as_sex(values: pl.Series) -> pl.Series:
+    return as_text(values).str.to_uppercase().replace(SEXES)
+
+
 def as_integer(values: pl.Series, file: str) -> pl.Series:
     text = as_text(values)
-    numbers = text.str.replace(r"[.,]0+$", "").cast(pl.Int32, strict=False)
+    numbers = text.cast(pl.Int32, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers
+    real = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
+    numbers = real.set((real % 1 != 0).fill_null(False), None).cast(pl.Int32, strict=False)
     wrong = text.filter(numbers.is_null() & text.is_not_null())
     if len(wrong):
         raise refuse(file, values.name, wrong[0], "is not a whole number. Correct or empty it.")

@@ -1,26 +1,65 @@
 """Recognise a folder's format and read it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from deeprlib.errors import UserError
-from deeprlib.records.files import tables_in
+from deeprlib.records.code_tables import with_code_tables
+from deeprlib.records.column_map import guessed_map
+from deeprlib.records.files import data_files, first_rows
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.readers import meps, tidy
+from deeprlib.records.readers import meds, meps, mimic, omop, synpuf, synthea, tidy, wide
 from deeprlib.records.tables import Records
 
-READERS = (tidy, meps)
+READERS = (meds, omop, mimic, synpuf, synthea, tidy, meps)
+FILES_TO_GUESS_FROM = 20
 
 
-def read_records(path: str | Path, options: ReadOptions | None = None) -> Records:
-    """Read the folder at `path`, in any supported format."""
-    folder = Path(path).expanduser()
-    if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder. Give the folder that holds the tables.")
-    tables = tables_in(folder)
-    for reader in READERS:
-        if reader.recognises(tables):
-            return reader.read(tables, options or ReadOptions())
+def read_records(
+    path: str | Path, options: ReadOptions | None = None, *, medications: bool = True
+) -> Records:
+    """Read the folder at `path`, in any supported format, or the export that a column map fits.
+
+    Without `medications`, tables of drugs are not opened.
+    """
+    options = options or ReadOptions()
+    options = options.model_copy(update={"medications": medications and options.medications})
+    records = _read(Path(path).expanduser(), options)
+    if not options.medications and (records.events["kind"] == "medication").any():
+        records = replace(records, events=records.events.filter(pl.col("kind") != "medication"))
+    return with_code_tables(records, options)
+
+
+def _read(path: Path, options: ReadOptions) -> Records:
+    if not path.exists():
+        raise UserError(f"{path} is not a folder or a file. Give the folder that holds the tables.")
+    if options.columns:
+        return wide.read(path, options.columns, options)
+    for reader in READERS if path.is_dir() else (meds,):
+        if reader.recognises(path):
+            return reader.read(path, options)
     raise UserError(
-        f"No records recognised in {folder}. Expected events.csv, with admissions.csv and "
-        "patients.csv if you have them (or .csv.gz, .parquet, .xlsx), or MEPS event files."
+        f"No records recognised in {path}. Give a folder of tidy tables (events.csv, with "
+        "admissions.csv and patients.csv if you have them), MIMIC-III, MIMIC-IV, OMOP, MEDS, "
+        f"DE-SynPUF, Synthea or MEPS.{_map_to_start_from(path, options)}"
+    )
+
+
+def _map_to_start_from(path: Path, options: ReadOptions) -> str:
+    guesses = []
+    if path.is_file():
+        guesses.append(guessed_map(first_rows(path, options), path.name))
+    else:
+        for file in data_files(path)[:FILES_TO_GUESS_FROM]:
+            with suppress(UserError):
+                guesses.append(guessed_map(first_rows(file, options), file.name))
+    if not guesses:
+        return ""
+    best = min(guesses, key=lambda guess: (guess.count("# name the column"), -len(guess)))
+    return (
+        "\n\nIf a file has one row an admission, save this guess at its columns as settings.yml, "
+        f"correct it, and add --config settings.yml:\n\n{best}"
     )

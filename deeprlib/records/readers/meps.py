@@ -7,7 +7,8 @@ import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
-from deeprlib.records.files import only_file, read_table
+from deeprlib.records.column_map import one_row_a_code
+from deeprlib.records.files import only_file, read_table, tables_in
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.tables import Ledger, Records, conform
 from deeprlib.records.values import as_integer, as_text
@@ -19,14 +20,14 @@ PATIENT_ID = pl.format("{}-{}", "panel", "dupersid").alias("patient_id")  # ids 
 PANEL_ZERO_YEAR = 1995
 
 
-def recognises(tables: dict[str, list[Path]]) -> bool:
-    return any(re.fullmatch(r"h\d+d", name) for name in tables)
+def recognises(folder: Path) -> bool:
+    return any(re.fullmatch(r"h\d+d", name) for name in tables_in(folder))
 
 
-def read(tables: dict[str, list[Path]], options: ReadOptions) -> Records:
+def read(folder: Path, options: ReadOptions) -> Records:
     ledger = Ledger()
     stays, events, conditions, years = [], [], [], set()
-    for name, paths in tables.items():
+    for name, paths in tables_in(folder).items():
         if not (match := re.fullmatch(r"h\d+([d-g]?)", name)):
             continue
         path = only_file(paths)
@@ -133,16 +134,8 @@ def _read_visits(
 
 def _codes(wide: pl.DataFrame, prefix: str, keys: list[str]) -> pl.DataFrame:
     """One row for each code in columns such as IPICD2X, the second diagnosis."""
-    return pl.concat(
-        wide.select(
-            *keys,
-            code=name,
-            kind=pl.lit("diagnosis" if "icd" in name else "procedure"),
-            rank=int(name[-2]),
-        ).drop_nulls("code")
-        for name in _code_columns(prefix)
-        if name in wide.columns
-    )
+    patterns = {"diagnosis": [f"{prefix}icd*x"], "procedure": [f"{prefix}pro*x"]}
+    return one_row_a_code(wide, keys, patterns)
 
 
 def _prevalent(conditions: list[pl.DataFrame], dated: pl.DataFrame) -> list[pl.DataFrame]:

@@ -7,23 +7,23 @@ import polars as pl
 from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import only_file, plain_name, read_table
+from deeprlib.records.files import only_file, plain_name, read_table, tables_in
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import FLAG, REQUIRED, SCHEMAS, TIME, Ledger, Records
-from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_text
+from deeprlib.records.tables import FLAG, KINDS, REQUIRED, SCHEMAS, TIME, Ledger, Records
+from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
 
 CHOICES = {
-    "kind": {name: name for name in ("diagnosis", "procedure", "medication")},
+    "kind": KINDS,
     "setting": {name: name for name in ("inpatient", "emergency", "outpatient", "office")},
 }
-SEXES = {"FEMALE": "F", "MALE": "M"}
 
 
-def recognises(tables: dict[str, list[Path]]) -> bool:
-    return "events" in tables
+def recognises(folder: Path) -> bool:
+    return "events" in tables_in(folder)
 
 
-def read(tables: dict[str, list[Path]], options: ReadOptions) -> Records:
+def read(folder: Path, options: ReadOptions) -> Records:
+    tables = tables_in(folder)
     ledger, dates = Ledger(), DateReader(options.date_order)
     frames: dict[str, pl.DataFrame] = {}
     files: dict[str, str] = {}
@@ -40,21 +40,22 @@ def read(tables: dict[str, list[Path]], options: ReadOptions) -> Records:
 
 def typed(raw: pl.DataFrame, table: str, file: str, dates: DateReader) -> pl.DataFrame:
     """Give each column of a tidy table its type."""
+    return pl.DataFrame({one.name: typed_column(one, one.name, table, file, dates) for one in raw})
 
-    def convert(column: pl.Series) -> pl.Series:
-        dtype = SCHEMAS[table].get(column.name)
-        if dtype == TIME:
-            return dates.read(column, file)
-        if dtype == FLAG:
-            return as_flag(column, file)
-        if column.name in CHOICES:
-            return as_choice(column, CHOICES[column.name], file)
-        if column.name.endswith("_id"):
-            return as_id(column, file)
-        if column.name == "rank":
-            return as_integer(column, file)
-        if column.name == "sex":
-            return as_text(column).str.to_uppercase().replace(SEXES)
-        return as_text(column)
 
-    return pl.DataFrame({column.name: convert(column) for column in raw})
+def typed_column(
+    values: pl.Series, name: str, table: str, file: str, dates: DateReader
+) -> pl.Series:
+    """`values` as the column `name` of a tidy table. Messages keep the file's name for it."""
+    dtype = SCHEMAS[table].get(name)
+    if dtype == TIME:
+        return dates.read(values, file, birth=name == "birth")
+    if dtype == FLAG:
+        return as_flag(values, file)
+    if name in CHOICES:
+        return as_choice(values, CHOICES[name], file)
+    if name.endswith("_id"):
+        return as_id(values, file)
+    if name == "rank":
+        return as_integer(values, file)
+    return as_sex(values) if name == "sex" else as_text(values)
