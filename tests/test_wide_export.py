@@ -9,7 +9,7 @@ import yaml
 from polars.testing import assert_frame_equal
 
 from deeprlib.errors import UserError
-from deeprlib.paths import DATA
+from deeprlib.paths import BOOK, DATA
 from deeprlib.records.column_map import code_columns
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import read_records
@@ -166,3 +166,8 @@ def test_an_export_may_be_several_files(tmp_path):
     with pytest.raises(UserError, match=r"columns\.file"):
         read_records(tmp_path, settings())
     assert read_records(tmp_path, settings(file="stays_*")).admissions.height == 9
+
+
+def test_the_book_shows_the_examples_settings():
+    page = (BOOK / "chapters" / "own_data.md").read_text("utf-8")
+    assert (EXPORT / "settings.yml").read_text() in page
