@@ -24,6 +24,8 @@ parts:
     chapters:
       - file: chapters/own_data
       - file: chapters/commands
+      - file: chapters/settings
+      - file: chapters/library
       - file: chapters/choices
       - file: chapters/speed
       - file: chapters/bibliography

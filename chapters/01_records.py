@@ -29,7 +29,7 @@ import polars as pl
 
 from deeprlib.explain.names import word_name
 from deeprlib.plots.data import histograms, timelines
-from deeprlib.sentences.words import cut_code, with_words
+from deeprlib.sentences.words import with_words
 from deeprlib.study.page import say, say_source, show_figure, show_table
 from deeprlib.study.session import example_records, open_study
 
@@ -132,7 +132,7 @@ show_figure(
 # the most patients have.
 
 # %%
-categories = with_words(coded, cut_code()).group_by(pl.col("word").cast(pl.String))
+categories = with_words(coded, records.groups).group_by(pl.col("word").cast(pl.String))
 categories = categories.agg(patients=pl.col("patient_id").n_unique())
 commonest = study.privacy.common(categories).top_k(10, by=["patients", "word"])
 commonest = commonest.sort("patients", "word", descending=True)

@@ -27,6 +27,7 @@ order = None  # shuffled or coded
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.plots.data import cohort_flow
 from deeprlib.plots.performance import curves, intervals, learning_curves
+from deeprlib.study.keeping import keep_model
 from deeprlib.study.page import in_words, say, say_source, show_figure, show_table
 from deeprlib.study.published import published
 from deeprlib.study.readmission import BOW, DEEPR, Readmission
@@ -104,6 +105,12 @@ def table_one(task):
 results = {design: table_one(task) for design, task in tasks.items()}
 paper, prospective = results.values()
 study.report(paper, prospective)
+
+# %% [markdown]
+# The prospective network is the one to use, so we calibrate it and save it for `deepr score`.
+
+# %%
+saved = keep_model(tasks["prospective"], prospective.tuned[DEEPR][0].model)
 
 # %% tags=["remove-input"]
 show_table(

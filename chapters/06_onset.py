@@ -30,18 +30,19 @@ import polars as pl
 from deeprlib.cohorts.matching import balance
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
 from deeprlib.cohorts.targets import TARGETS, onsets
+from deeprlib.models.presets import che_network
 from deeprlib.plots.architecture import architecture
 from deeprlib.plots.data import cohort_flow
 from deeprlib.plots.performance import intervals
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.onset import onset_sentences, records_before
 from deeprlib.study.claims import BASELINES, CLOSE, POOLED_LR, onset_claims
+from deeprlib.study.keeping import keep_model
 from deeprlib.study.onset import (
     BOW,
     CNN,
     NETWORK_INPUTS,
     POOLINGS,
-    che_network,
     supported_onsets,
 )
 from deeprlib.study.page import (
@@ -303,6 +304,8 @@ say_unsupported(left_out, anything_left=bool(landmarks))
 chosen = [CNN, ("cnn", "Rand"), BOW, POOLED_LR]
 prospective = {name: task.evaluate(chosen) for name, task in landmarks.items()}
 study.report(*prospective.values())
+for name, task in landmarks.items():  # for `deepr score`
+    keep_model(task, prospective[name].tuned[CNN][0].model)
 
 # %% tags=["remove-input"]
 settings = study.settings

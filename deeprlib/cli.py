@@ -1,6 +1,7 @@
 """The `deepr` command. Imports wait inside each command, so that `--help` is instant."""
 
 import sys
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -46,6 +47,19 @@ def run(
 
 
 @app.command()
+def check(
+    path: Data,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Say what the records hold, what was dropped, and which studies they support."""
+    from deeprlib.study.check import check_report
+
+    print(check_report(_settings(config, assignments, data=path), as_json))
+
+
+@app.command()
 def cohort(
     path: Data,
     task: Annotated[str, typer.Option(help="readmission, heart_failure, diabetes or your own.")],
@@ -58,12 +72,50 @@ def cohort(
     from deeprlib.study.output import refuse_inside, write_csv
 
     settings = _settings(config, assignments, data=path)
-    refuse_inside(out, settings.data)
-    records = _read(path, settings)
-    table = cohort_table(records, task, settings)
+    refuse_inside(out, config, *settings.inputs.values())
+    drugs = task != "readmission" and (
+        task not in settings.targets or settings.targets[task].medications
+    )
+    records = _read(path, settings, drugs)
+    table, flow = cohort_table(records, task, settings)
+    for reason, rows in flow.excluded.items():
+        if rows:
+            print(f"Left out {rows:,}: {reason}", file=sys.stderr)
     write_csv(table, out)
     outcome = records.outcome if task == "readmission" else task.replace("_", " ")
     print(f"Wrote {table.height:,} rows to {out}, {table['label'].sum():,} with {outcome}.")
+
+
+@app.command()
+def score(
+    model_dir: Annotated[Path, typer.Argument(help="Such as out/private/models/readmission.")],
+    path: Data,
+    out: Annotated[Path, typer.Option(help="CSV file to write. It holds patient data.")],
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="Last day to read; by default the data's end."),
+    ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Write each patient's risk, and the reasons for it."""
+    from deeprlib.study.output import refuse_inside, write_csv
+    from deeprlib.study.saved import SavedModel
+    from deeprlib.study.scoring import score_patients
+
+    saved = SavedModel.load(model_dir)
+    settings = _settings(config, assignments, data=path)
+    refuse_inside(out, model_dir, config, *settings.inputs.values())
+    day = as_of.date() if as_of else settings.data_end
+    scored = score_patients(saved, _read(path, settings), day)
+    write_csv(scored.table, out)
+    print(
+        f"Wrote the risk of {saved.card.outcome} for {scored.table['risk'].count():,} of "
+        f"{scored.table.height:,} patients to {out}, as of {scored.as_of or 'their last days'}.\n"
+        f"{scored.unknown_share:.1%} of their codes were unknown to the model."
+    )
+    if saved.card.simulated:
+        print("This model learned from simulated patients, and says nothing about real ones.")
 
 
 @app.command()
@@ -93,10 +145,12 @@ def _settings(config: Path | None, assignments: list[str] | None, **given: Any) 
     return load_settings(config, overrides | {k: v for k, v in given.items() if v is not None})
 
 
-def _read(path: str, settings: "Settings") -> "Records":
+def _read(path: str, settings: "Settings", medications: bool = True) -> "Records":
     from deeprlib.records.readers import read_records
 
-    records = read_records(path, settings)
+    records = read_records(path, settings, medications=medications)
+    for remark in records.remarks:
+        print(remark, file=sys.stderr)
     for verb, counts in (("Dropped", records.ledger.dropped), ("Kept", records.ledger.repaired)):
         for reason, rows in counts.items():
             print(f"{verb} {rows:,}: {reason}", file=sys.stderr)

@@ -1,18 +1,8 @@
-import subprocess
-import sys
-
 import polars as pl
 import pytest
+from commands import deepr
 
-from deeprlib.paths import DATA
-
-
-def deepr(*arguments, fails=False):
-    command = [sys.executable, "-c", "from deeprlib.cli import main; main()", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert bool(done.returncode) == fails, done.stderr
-    assert "Traceback" not in done.stderr
-    return done.stdout + done.stderr
+from deeprlib.paths import BOOK, DATA
 
 
 def test_simulate_then_cohort(tmp_path):
@@ -45,3 +35,25 @@ def test_data_too_small_gives_a_page_that_says_so_and_a_second_run_resumes(tmp_p
     assert "cohort is too small" in page
     assert str(DATA) not in page
     assert "readmission: unchanged" in deepr(*arguments)
+
+
+def test_the_library_pages_example_runs(tmp_path, monkeypatch, capsys):
+    deepr("simulate", "--patients", 500, "--out", tmp_path / "my_records")
+    monkeypatch.chdir(tmp_path)
+    exec((BOOK / "chapters" / "library.md").read_text().split("```")[1].removeprefix("python"))
+    assert " to " in capsys.readouterr().out
+
+
+def test_an_outcome_of_ones_own(tmp_path):
+    labels = tmp_path / "labels.csv"
+    rows = ["A,2030-01-01,yes", "A,1990-01-01,no", "nobody,2030-01-01,no", "B,,no"]
+    labels.write_text("\n".join(["subject_id,prediction_time,boolean_value", *rows]))
+    out = tmp_path / "cohort.csv"
+    task = "--task", "own_outcome", "--set", f"labels={labels}"
+    assert "1: named a patient with no record" in deepr(
+        "cohort", DATA / "example", *task, "--out", out
+    )
+    before, after = pl.read_csv(out).rows(named=True)
+    assert (before["label"], before["sentence"]) == (0, "")
+    assert after["label"] == 1
+    assert "stay:unplanned" in after["sentence"].split()

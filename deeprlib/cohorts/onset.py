@@ -64,7 +64,7 @@ def onset_cohort(
     return Cohort(task, design, rows.sort("patient_id"), flow, REMEDIES[design], records.patients)
 
 
-def _with_events(patients: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
+def with_events(patients: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
     """Add `events`, the length of the input, and `age` at the first of them."""
     seen = (
         days.join(patients.select("patient_id", "index_time"), on="patient_id")
@@ -101,7 +101,7 @@ def _prospective(
     )
     rows = flow.exclude(rows, pl.col("death").dt.date() < landmark, "died before the landmark")
     rows = flow.exclude(rows, onset < landmark, "had it before the landmark")
-    rows = _with_events(rows, days)
+    rows = with_events(rows, days)
     few = pl.col("available") < rules.min_events
     rows = flow.exclude(rows, few, f"had under {rules.min_events} events")
     unseen = pl.col("observed_to").dt.date() < last_day
@@ -120,7 +120,7 @@ def _paper(
         label=onset.is_not_null(), index_time=onset.fill_null(pl.col("last") + timedelta(1))
     )
     few = pl.col("available") < rules.min_events
-    rows = flow.exclude(_with_events(rows, days), few, f"had under {rules.min_events} events")
+    rows = flow.exclude(with_events(rows, days), few, f"had under {rules.min_events} events")
 
     rows = rows.with_columns(
         draw(rows["patient_id"], seed, "match"),
@@ -134,5 +134,5 @@ def _paper(
     if not rules.holdoff_days:
         return matched
     earlier = (onset - timedelta(rules.holdoff_days)).fill_null(pl.col("index_time"))
-    rows = _with_events(matched.with_columns(index_time=earlier), days)
+    rows = with_events(matched.with_columns(index_time=earlier), days)
     return flow.exclude(rows, few.any().over("matched_to"), "in sets lost to the hold-off")

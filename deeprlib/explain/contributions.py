@@ -8,6 +8,7 @@ import polars as pl
 
 from deeprlib.explain.windows import keep_words, motif_keys, motif_text, separator_mask, windows_at
 from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.counting import terms
 from deeprlib.sentences.corpus import Sentences
 
 CORE_SHARE = 0.4  # of the strongest word's term; weaker words are bystanders in the window
@@ -17,27 +18,37 @@ ABSENT = "(filters that found less than usual)"
 
 @dataclass(frozen=True)
 class Explainer:
-    """Explains a record by how it differs from the `usual` patient vector."""
+    """Explains a record by how it differs from the `usual` patient vector.
+
+    With a counting path, `usual_counts` is what each of its terms usually adds to the log odds.
+    """
 
     model: DeeprClassifier
     usual: np.ndarray
+    usual_counts: np.ndarray | None = None
 
     @classmethod
     def around(cls, model: DeeprClassifier, training: Sentences) -> Self:
         """Take as usual the mean of an even sample of the training sentences."""
         sample = training[:: max(len(training) // 5000, 1)]
-        return cls(model, model.transform(sample).mean(0, dtype=float))
+        counts = None
+        if model.counting_:
+            shares = model.counting_.shares(model.vocabulary_.encode(sample))
+            counts = np.asarray(shares.astype(float).mean(0)).ravel()
+        return cls(model, model.transform(sample).mean(0, dtype=float), counts)
 
     @property
     def bias(self) -> float:
         """The log odds of the usual patient vector."""
-        return self.model.network_.attribute(self.usual[None], self.usual)[1]
+        counted = 0 if self.usual_counts is None else self.usual_counts.sum()
+        return self.model.network_.attribute(self.usual[None], self.usual)[1] + counted
 
     def findings(self, sentences: Sentences) -> pl.DataFrame:
         """`row, filter, start, words, contribution`. With `bias`, a row's sum to its log odds.
 
         Each filter above its usual level has an entry, whose `words` are the core of its winning
         window. The others share one entry, `ABSENT`: no window is to blame for what is not there.
+        Each term that a counting path found has an entry too, with no filter.
         """
         firsts = range(0, max(len(sentences), 1), ROWS_AT_ONCE)
         return pl.concat(
@@ -85,7 +96,26 @@ class Explainer:
             "words": pl.repeat(ABSENT, len(encoded), eager=True),
             "contribution": np.where(raised, 0, shares).sum(1),
         }
-        return pl.concat([pl.DataFrame(found), pl.DataFrame(rest)], how="diagonal")
+        parts = [pl.DataFrame(found), pl.DataFrame(rest), *self._counted(sentences)]
+        return pl.concat(parts, how="diagonal")
+
+    def _counted(self, sentences: Sentences) -> list[pl.DataFrame]:
+        path, vocabulary, usual = self.model.counting_, self.model.vocabulary_, self.usual_counts
+        if path is None or usual is None:
+            return []
+        shares = path.shares(vocabulary.encode(sentences)).tocoo()
+        rows, names = shares.row.astype(np.int64), pl.Series(terms(vocabulary.words))
+        found = {
+            "row": rows,
+            "words": names.gather(shares.col),
+            "contribution": shares.data - usual[shares.col],
+        }
+        rest = {
+            "row": np.arange(len(sentences)),
+            "words": pl.repeat(ABSENT, len(sentences), eager=True),
+            "contribution": np.bincount(rows, usual[shares.col], len(sentences)) - usual.sum(),
+        }
+        return [pl.DataFrame(found), pl.DataFrame(rest)]
 
 
 def deletion_effects(explainer: Explainer, sentences: Sentences, seed: int) -> pl.DataFrame:

@@ -4,13 +4,36 @@ from deeprlib.records.names import code_chapter, code_name
 from deeprlib.sentences.vocabulary import RAREWORD
 from deeprlib.sentences.words import GAP_WORDS, TRANSFER, parse_word
 
-MARKERS = {TRANSFER: "transfer", RAREWORD: "a rare code"} | {
-    word: f"gap of {word.removesuffix('m').replace('-', ' to ')} months" for word in GAP_WORDS
+MARKERS = (
+    {TRANSFER: "transfer", RAREWORD: "a rare code"}
+    | {word: f"gap of {word.removesuffix('m').replace('-', ' to ')} months" for word in GAP_WORDS}
+    | {"stay:any": "a stay", "sex:F": "female", "sex:M": "male"}
+)
+CARE = {
+    "stay": "{} stay",
+    "visit": "{} visit",
+    "nights": "stay of {} nights",
+    "age": "aged {}",
+    "months-observed": "observed for {} months",
+}
+FAMILIES = {
+    "": "earlier stays and rare codes",
+    "dx": "diagnoses",
+    "px": "procedures",
+    "rx": "medications",
+    "st": "stays",
+    "ni": "stays",
+    "vi": "visits",
 }
 
 
 def word_name(word: str) -> str:
     """The name of a word's code, or the bare code if it has no known name."""
+    prefix, _, value = word.rpartition(":")
+    if value == "*":
+        return f"number of {FAMILIES.get(prefix[:2], prefix)}"
+    if prefix in CARE and word not in MARKERS:
+        return CARE[prefix].format(value)
     if parsed := parse_word(word):
         bare = parsed[2].replace("_", " ").lower() if parsed[0] == "medication" else parsed[2]
         return code_name(*parsed) or bare

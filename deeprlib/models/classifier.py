@@ -1,6 +1,7 @@
 """Deepr as a scikit-learn classifier over lists of words."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -12,15 +13,20 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from deeprlib.models.averaging import averaged
+from deeprlib.models.counting import CountingPath
 from deeprlib.models.initial import initial_weights, word_vectors
 from deeprlib.models.network import Network
 from deeprlib.models.optimizers import DEFAULT_RATES
-from deeprlib.models.threads import cores
+from deeprlib.models.ridge import blend
+from deeprlib.models.threads import Spread, cores
 from deeprlib.models.training import Descent, fast_epoch, train
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 
 Records = Sentences | Iterable[Sequence[str]]
+Labelled = tuple[Sentences, np.ndarray]
+PATH_SHARES = (0.3, 0.75)  # of convolutions and of counts, until development patients say otherwise
 
 CHOICES = {
     "embedding": ("trained", "fixed", "both", "one_hot"),
@@ -53,6 +59,9 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         weights, so this is like `1 / C` in logistic regression.
     dropout : share of the pooled vector dropped in training.
     patience : with validation data, stop after this many epochs without gain. None runs all.
+    seeds : train this many times, and join the networks into one that averages their log odds.
+    half_lives : add a counting path, which reads the whole record, with a channel that fades at
+        each of these rates, in days. Only `Timelines` have dates; other words count as today's.
     backend : "fast" trains on the CPU; "keras" trains the plain model, on a GPU if there is one.
         Both score on the CPU.
 
@@ -60,9 +69,11 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     ----------
     classes_, vocabulary_ : the two labels and the known words.
     weights_ : the arrays that `deeprlib.models.network` lists.
+    counting_ : the `CountingPath`, or None.
     embeddings_ : a vector for each word of the vocabulary.
     filter_widths_ : the width of the filter behind each column of `transform`.
     history_ : for each epoch, `epoch` (from 1), `train_loss` and, if validating, `dev_loss`.
+        With several seeds it is the first one's.
     best_epoch_ : the epoch whose weights were kept.
     """
 
@@ -87,6 +98,8 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         l2: float = 1.0,
         dropout: float = 0.5,
         patience: int | None = 3,
+        seeds: int = 1,
+        half_lives: Sequence[float] | None = None,
         backend: str = "fast",
     ) -> None:
         self.embedding_dim = embedding_dim
@@ -107,6 +120,8 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.l2 = l2
         self.dropout = dropout
         self.patience = patience
+        self.seeds = seeds
+        self.half_lives = half_lives
         self.backend = backend
 
     def fit(
@@ -120,36 +135,66 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if len(self.classes_) != 2:
             raise ValueError(f"y must hold exactly two classes, not {len(self.classes_)}.")
         self.vocabulary_ = self.vocabulary or Vocabulary.fit(X, self.min_count)
-        self.filter_widths_ = np.repeat(sorted(self.widths), self.filters)
         data = self._labelled(X, y)
         dev = None if validation_data is None else self._labelled(*validation_data)
 
         rng = np.random.default_rng(self.random_state)
-        vectors = word_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
-        weights = initial_weights(
-            vectors, self.embedding, self.filter_widths_, self.hidden, data[1].mean(), rng
-        )
-        network = Network(weights, self.filter_widths_, self.activation)
-        rate = self.learning_rate or DEFAULT_RATES[self.optimizer]
-        descent = Descent(self.optimizer, rate, self.l2 / len(X), self.dropout, self.batch_size)
         with cores() as spread:
-            if self.backend == "keras":
-                from deeprlib.models.plain import keras_epoch
-
-                epoch = keras_epoch(network, descent, rng)
-            else:
-                epoch = fast_epoch(network, descent, rng, spread)
-            self.history_, self.best_epoch_ = train(
-                network, epoch, data, dev, self.epochs, self.patience, rng, spread
-            )
-        self.network_ = network
+            runs = [self._train(data, dev, rng, spread) for _ in range(self.seeds)]
+            self.network_ = averaged([network for network, *_ in runs])
+            _, self.history_, self.best_epoch_ = runs[0]
+            self.counting_: CountingPath | None = None
+            if self.half_lives is not None:
+                self._add_counting(self.half_lives, data, dev, rng)
         return self
+
+    def _train(
+        self, data: Labelled, dev: Labelled | None, rng: np.random.Generator, spread: Spread
+    ) -> tuple[Network, list[dict[str, float]], int]:
+        widths = np.repeat(sorted(self.widths), self.filters)
+        vectors = word_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
+        weights = initial_weights(vectors, self.embedding, widths, self.hidden, data[1].mean(), rng)
+        network = Network(weights, widths, self.activation)
+        rate = self.learning_rate or DEFAULT_RATES[self.optimizer]
+        decay = self.l2 / len(data[1])
+        descent = Descent(self.optimizer, rate, decay, self.dropout, self.batch_size)
+        if self.backend == "keras":
+            from deeprlib.models.plain import keras_epoch
+
+            epoch = keras_epoch(network, descent, rng)
+        else:
+            epoch = fast_epoch(network, descent, rng, spread)
+        data, dev = (self._trim(data[0]), data[1]), dev and (self._trim(dev[0]), dev[1])
+        return network, *train(network, epoch, data, dev, self.epochs, self.patience, rng, spread)
+
+    def _add_counting(
+        self,
+        half_lives: Sequence[float],
+        data: Labelled,
+        dev: Labelled | None,
+        rng: np.random.Generator,
+    ) -> None:
+        """Each path learns alone, since together the convolutions would crowd out the counts."""
+        vectors = None
+        if self.pretrained:
+            vectors = word_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
+        path, bias = CountingPath.fit(*data, half_lives, vectors)
+        shares, shift = np.array(PATH_SHARES), 0.0
+        if dev:
+            paths = np.c_[self.network_.logits(self._trim(dev[0])), path.logits(dev[0]) + bias]
+            shares, shift = blend(paths, dev[1], PATH_SHARES, spread=0.09)
+        weights = self.network_.weights
+        weights["output"] *= shares[0]
+        weights["output_bias"][:] = shares[0] * weights["output_bias"] + shares[1] * bias + shift
+        self.counting_ = replace(path, weights=path.weights * np.float32(shares[1]))
 
     def decision_function(self, X: Records) -> np.ndarray:
         """The log odds of `classes_[1]`."""
         check_is_fitted(self, "network_")
+        whole = self.vocabulary_.encode(Sentences.of(X))
         with cores() as spread:
-            return self.network_.logits(self.encode(X), spread).astype(float)
+            logits = self.network_.logits(self._trim(whole), spread).astype(float)
+        return logits + self.counting_.logits(whole) if self.counting_ else logits
 
     def predict_proba(self, X: Records) -> np.ndarray:
         return expit(np.outer(self.decision_function(X), [-1, 1]))
@@ -174,8 +219,14 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def encode(self, X: Records) -> Sentences:
         """The sentences as the network reads them: trimmed, with RAREWORD for unknown words."""
-        sentences = self.vocabulary_.encode(Sentences.of(X))
+        return self._trim(self.vocabulary_.encode(Sentences.of(X)))
+
+    def _trim(self, sentences: Sentences) -> Sentences:
         return sentences if self.max_words is None else sentences.last(self.max_words)
+
+    @property
+    def filter_widths_(self) -> np.ndarray:
+        return self.network_.filter_widths
 
     @property
     def weights_(self) -> dict[str, np.ndarray]:
@@ -195,8 +246,8 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.string = True
         return tags
 
-    def _labelled(self, X: Records, y: ArrayLike) -> tuple[Sentences, np.ndarray]:
-        sentences, labels = self.encode(X), column_or_1d(y)
+    def _labelled(self, X: Records, y: ArrayLike) -> Labelled:
+        sentences, labels = self.vocabulary_.encode(Sentences.of(X)), column_or_1d(y)
         if len(sentences) != len(labels):
             raise ValueError(f"There are {len(sentences)} records but {len(labels)} labels.")
         if not len(labels) or not np.isin(labels, self.classes_).all():
@@ -208,7 +259,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         for name, choices in CHOICES.items():
             if options[name] not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {options[name]!r}.")
-        for name in ("embedding_dim", "filters", "epochs", "batch_size"):
+        for name in ("embedding_dim", "filters", "epochs", "batch_size", "seeds"):
             check_scalar(options[name], name, Integral, min_val=1)
         for name, least in (("min_count", 0), ("max_words", 1), ("patience", 1)):
             if options[name] is not None:
@@ -222,5 +273,9 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_scalar(self.dropout, "dropout", Real, min_val=0, max_val=1, include_boundaries="left")
         if self.learning_rate is not None and not self.learning_rate > 0:
             raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}.")
+        if self.seeds > 1 and (self.embedding != "trained" or self.hidden):
+            raise ValueError('seeds above 1 needs embedding="trained" and hidden=0.')
+        if self.half_lives is not None and not all(days > 0 for days in self.half_lives):
+            raise ValueError(f"half_lives must be positive, not {self.half_lives!r}.")
         if self.embedding == "one_hot" and self.pretrained is not None:
             raise ValueError('embedding="one_hot" has no word vectors, so cannot use pretrained.')

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -79,13 +79,19 @@ class Sentences:
         """Trim each sentence to its last `words` words."""
         return replace(self, starts=np.maximum(self.starts, self.stops - words))
 
-    def without(self, words: Collection[str]) -> "Sentences":
+    def without(self, words: Collection[str]) -> Self:
         """Delete every occurrence of `words`."""
         kept = np.array([word not in words for word in self.lexicon], bool)[self.tokens]
+        return self._keeping(kept)
+
+    def _keeping(self, kept: np.ndarray) -> Self:
         position = np.concatenate([[0], kept.cumsum()])
-        return Sentences(
-            self.lexicon, self.tokens[kept], position[self.starts], position[self.stops]
-        )
+        starts, stops = position[self.starts], position[self.stops]
+        return replace(self, tokens=self.tokens[kept], starts=starts, stops=stops)
+
+    def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> "Sentences":
+        """In another lexicon, where word `w` of this one is word `numbers[w]`."""
+        return replace(self, lexicon=lexicon, tokens=numbers[self.tokens])
 
     def occurrences(self) -> np.ndarray:
         """How often each word of the lexicon occurs. A shared prefix is counted once."""

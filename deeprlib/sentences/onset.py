@@ -22,7 +22,7 @@ def records_before(records: Records, rows: pl.DataFrame, kinds: list[str]) -> Se
     events = input_events(records, kinds).join(limits, on="patient_id")
     if "index_time" in limits.columns:
         events = events.filter(pl.col("day") < pl.col("index_time").dt.date())
-    stream = with_words(events.drop("patient_id"), pl.col("code")).select("row", "day", "word")
+    stream = with_words(events.drop("patient_id")).select("row", "day", "word")
     stream = stream.sort("row", "day", "word")
     bounds = np.searchsorted(stream["row"].to_numpy(), np.arange(rows.height + 1))
     return Sentences.from_stream(stream["word"], bounds[:-1], bounds[1:])

@@ -7,7 +7,7 @@ from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.splits import id_hash, mix
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.sentences.words import TRANSFER, cut_code, gap_word, with_words
+from deeprlib.sentences.words import joint_word, with_words
 
 MAX_WORDS = 100
 
@@ -19,9 +19,7 @@ def readmission_sentences(
     stays = link_stays(records.admissions)
     codes = _phrases(records, order, seed)
     words = codes.schema["word"]
-    opens_episode = pl.col("episode").is_first_distinct()
-    joint = pl.when(opens_episode).then(gap_word(pl.col("gap"))).otherwise(pl.lit(TRANSFER))
-    joints = stays.select("stay", word=joint.cast(words)).drop_nulls()
+    joints = stays.select("stay", word=joint_word().cast(words)).drop_nulls()
     stream = pl.concat([joints, codes]).sort("stay", maintain_order=True)
 
     first_stay = stays.select(pl.col("stay").first().over("patient_id")).to_series().to_numpy()
@@ -42,7 +40,7 @@ def whole_histories(records: Records) -> pl.DataFrame:
 def _phrases(records: Records, order: str, seed: int) -> pl.DataFrame:
     """`stay, word` for each diagnosis and procedure, in order within its stay."""
     coded = records.events.filter(pl.col("stay").is_not_null(), pl.col("kind") != "medication")
-    coded = with_words(coded.select("stay", "kind", "system", "code", "rank"), cut_code())
+    coded = with_words(coded.select("stay", "kind", "system", "code", "rank"), records.groups)
     coded = coded.select("stay", "rank", "word", procedure=pl.col("kind") == "procedure")
     coded = coded.sort("stay", "procedure", "rank", "word", nulls_last=True).select("stay", "word")
     if order == "coded":

@@ -1,7 +1,7 @@
 """The words a model knows. Every other word becomes RAREWORD (Deepr, section IV-B)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,4 +45,4 @@ class Vocabulary:
         """The same sentences, with this vocabulary as their lexicon."""
         number = {word: index for index, word in enumerate(self.words)}
         renumbered = np.array([number.get(word, 0) for word in sentences.lexicon], np.int32)
-        return replace(sentences, lexicon=self.words, tokens=renumbered[sentences.tokens])
+        return sentences.renumbered(self.words, renumbered)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+KEYS = ["kind", "system", "code"]
 TRANSFER = "TRANSFER"
 GAP_LIMIT_DAYS = {"0-1m": 30, "1-3m": 90, "3-6m": 180, "6-12m": 365}
 GAP_WORDS = (*GAP_LIMIT_DAYS, "12+m")
@@ -15,6 +16,12 @@ def gap_word(gap: pl.Expr) -> pl.Expr:
     limits = GAP_LIMIT_DAYS.items()
     within = [pl.when(gap <= timedelta(days)).then(pl.lit(word)) for word, days in limits]
     return pl.coalesce(*within, pl.when(gap.is_not_null()).then(pl.lit(GAP_WORDS[-1])))
+
+
+def joint_word() -> pl.Expr:
+    """The word before each stay of `link_stays`; null before a patient's first."""
+    opens_episode = pl.col("episode").is_first_distinct()
+    return pl.when(opens_episode).then(gap_word(pl.col("gap"))).otherwise(pl.lit(TRANSFER))
 
 
 def cut_code() -> pl.Expr:
@@ -38,12 +45,23 @@ def code_word(code: pl.Expr) -> pl.Expr:
     return pl.format("{}{}:{}", pl.col("kind").replace_strict(KIND_PREFIX), tag, code).alias("word")
 
 
-def with_words(events: pl.DataFrame, code: pl.Expr) -> pl.DataFrame:
-    """Events that have a code, with `word` as an enum in the order of the words' spelling."""
-    keys = ["kind", "system", "code"]
-    spelled = events.select(keys).unique().drop_nulls("code").with_columns(code_word(code))
+def category_word(codes: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
+    """Add `word`: the code's group, as in `px-group:knee`, or else the cut code."""
+    grouped = pl.format("{}-group:{}", pl.col("kind").replace_strict(KIND_PREFIX), "group")
+    codes = codes.join(groups, on=KEYS, how="left")
+    return codes.with_columns(word=grouped.fill_null(code_word(cut_code()))).drop("group")
+
+
+def with_words(events: pl.DataFrame, groups: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Events that have a code, with `word` as an enum in the order of the words' spelling.
+
+    The word is the full code or, given `Records.groups`, its `category_word`.
+    """
+    codes = events.select(KEYS).unique().drop_nulls("code")
+    full = codes.with_columns(code_word(pl.col("code")))
+    spelled = full if groups is None else category_word(codes, groups)
     lexicon = sorted({*spelled["word"], TRANSFER, *GAP_WORDS})
-    return events.join(spelled.cast({"word": pl.Enum(lexicon)}), on=keys)
+    return events.join(spelled.cast({"word": pl.Enum(lexicon)}), on=KEYS)
 
 
 def parse_word(word: str) -> tuple[str, str, str] | None:

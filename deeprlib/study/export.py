@@ -4,30 +4,40 @@ from pathlib import Path
 
 import polars as pl
 
+from deeprlib.cohorts.cohort import Flow
+from deeprlib.cohorts.labelled import OWN_OUTCOME, labelled_cohort
 from deeprlib.cohorts.onset import onset_cohort
 from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.errors import UserError
+from deeprlib.records.labels import read_labels
 from deeprlib.records.simulator import simulate
 from deeprlib.records.tables import Records
+from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.onset import onset_sentences
 from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
 from deeprlib.study.output import claim, write_csv
 from deeprlib.study.settings import Settings
 
 
-def cohort_table(records: Records, task: str, settings: Settings) -> pl.DataFrame:
-    """`patient_id, index_time, label, split, sentence`."""
+def cohort_table(records: Records, task: str, settings: Settings) -> tuple[pl.DataFrame, Flow]:
+    """`patient_id, index_time, label, split, sentence`, and who was left out."""
     design, seed = settings.design, settings.seed
     if task == "readmission":
         cohort = readmission_cohort(records, design, seed)
         sentences = readmission_sentences(records, cohort.rows, settings.order, seed).last(
             MAX_WORDS
         )
+    elif task == OWN_OUTCOME:
+        if settings.labels is None:
+            raise UserError(f"The task {OWN_OUTCOME} needs a label table: add --set labels=FILE.")
+        cohort = labelled_cohort(records, read_labels(settings.labels, settings), seed)
+        sentences = care_timelines(records, cohort.rows, same_day=True).last(MAX_WORDS)
     else:
         rules = settings.onset_rules(task, design)
         cohort = onset_cohort(records, task, rules, design, seed)
         sentences = onset_sentences(records, cohort, rules.target.kinds)
     columns = cohort.rows.select("patient_id", "index_time", "label", "split")
-    return columns.with_columns(sentence=sentences.joined())
+    return columns.with_columns(sentence=sentences.joined()), cohort.flow
 
 
 def write_simulation(profile: str, patients: int, seed: int, signal: str, out: Path) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.folds import POOL_BELOW_CASES
-from deeprlib.cohorts.onset import MAX_EVENTS, onset_cohort
+from deeprlib.cohorts.onset import OnsetRules, onset_cohort
 from deeprlib.errors import Unsupported
 from deeprlib.models import baselines
-from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.presets import che_network
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import onset_sentences, records_before
+from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.study.comparison import Candidate, Comparison, Key
 from deeprlib.study.session import Study
@@ -39,24 +40,10 @@ POOLINGS = {
 CNN, BOW = ("cnn", "W2v"), ("bow_lr", "BofW")
 
 
-def che_network(seed: int, **options: Any) -> DeeprClassifier:
-    """The same network as Deepr's, with the options that Che et al. give."""
-    network = DeeprClassifier(
-        embedding_dim=DIMENSION,
-        min_count=MIN_COUNT,
-        max_words=MAX_EVENTS,
-        activation="tanh",
-        hidden=100,
-        optimizer="adadelta",
-        epochs=40,
-        patience=5,
-        random_state=seed,
-    )
-    return network.set_params(**options)
-
-
 class Onset(Task):
     """One disease in one design. `changes` override the settings' `OnsetRules`."""
+
+    rules: OnsetRules
 
     def __init__(self, study: Study, disease: str, design: str, **changes: Any) -> None:
         records = study.records("claims")
@@ -69,6 +56,8 @@ class Onset(Task):
         self.rules = replace(usual, match_within_tenths=bool(pooled), **changes)
         cohort = onset_cohort(records, disease, self.rules, design, study.seed)
         super().__init__(study, records, cohort, pooled)
+        kinds = tuple(self.rules.target.kinds)
+        self.sequencing = Sequencing(style="che", moment="landmark", kinds=kinds)
 
     @cached_property
     def sentences(self) -> Sentences:

@@ -44,11 +44,12 @@ def private_folder(parent: Path) -> Path:
     return folder
 
 
-def refuse_inside(out: Path, data: Path | None) -> None:
-    if data and out.resolve().is_relative_to(data.resolve()):
-        raise UserError(
-            f"{out} is inside the data folder, which is never written to. Change --out."
-        )
+def refuse_inside(out: Path, *inputs: Path | None) -> None:
+    for path in filter(None, inputs):
+        if out.resolve().is_relative_to(path.expanduser().resolve()):
+            raise UserError(
+                f"{out} is inside the input {path}, which is never written to. Change --out."
+            )
 
 
 def claim(out: Path, names: list[str]) -> None:
@@ -67,4 +68,5 @@ def publish(moves: dict[Path, Path], previous: Path) -> None:
         if target.exists():
             shutil.rmtree(previous / target.name, ignore_errors=True)
             target.rename(previous / target.name)
+        target.parent.mkdir(exist_ok=True)
         source.rename(target)

@@ -11,6 +11,7 @@ from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.readmission import readmission_sentences, whole_histories
+from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.words import GAP_WORDS
 from deeprlib.study.comparison import Candidate
 from deeprlib.study.session import Study
@@ -28,6 +29,13 @@ class Readmission(Task):
         super().__init__(study, records, readmission_cohort(records, design, study.seed), pooled)
         if design == "paper":  # as the paper does; at natural prevalence accuracy says little
             self.select_by = "accuracy"
+        self.sequencing = Sequencing(
+            style="deepr", moment="discharge", order=study.settings.order, seed=study.seed
+        )
+
+    @property
+    def outcome(self) -> str:
+        return self.records.outcome
 
     def sentences(self, gaps: bool = True, order: str | None = None) -> Sentences:
         """A sentence for each row of the cohort."""

@@ -17,6 +17,7 @@ from traitlets.config import Config
 
 from deeprlib.errors import Unsupported, UserError, no_such
 from deeprlib.paths import BOOK, DATA
+from deeprlib.records.labels import read_labels
 from deeprlib.records.readers import read_records
 from deeprlib.study import site
 from deeprlib.study.cache import code_digest, content_digest
@@ -43,17 +44,22 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     wanted = [_chapter_named(name) for name in only] or list(chapters())
     out = out.resolve()
     refuse_inside(out, settings.data)
-    inputs = [DATA]
+    absolute = {key: path.expanduser().resolve() for key, path in settings.inputs.items()}
+    settings = settings.model_copy(update=absolute)
     if settings.data:
-        settings = settings.model_copy(update={"data": settings.data.expanduser().resolve()})
         _say("Reading the records")
-        read_records(settings.data, settings)  # type: ignore[arg-type]  # fail before any work
-        inputs.append(settings.data)  # type: ignore[arg-type]
+        read_records(settings.data, settings)  # to fail before any work
+    if settings.labels:
+        read_labels(settings.labels, settings)
     claim(out, ["html", "results", "private"])
     private = private_folder(out)
     config = private / "settings.yml"
     config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
-    run_key = (settings.model_dump_json(), content_digest(inputs), code_digest())
+    run_key = (
+        settings.model_dump_json(),
+        content_digest([DATA, *absolute.values()]),
+        code_digest(),
+    )
 
     finished = {}
     for name, notebook in chapters().items():
@@ -77,7 +83,12 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     pages = {source: finished.get(source) for source in chapters().values()}
     html = site.build(pages, staging / "book")
     _gather_results(list(finished.values()), staging / "results")
-    publish({html: out / "html", staging / "results": out / "results"}, private / "previous")
+    moves = {html: out / "html", staging / "results": out / "results"}
+    # A later chapter's model for a task takes the place of an earlier one's.
+    models = {path.name: path for folder in finished.values() for path in folder.glob("models/*")}
+    for task, model in models.items():
+        moves[shutil.copytree(model, staging / "models" / task)] = private / "models" / task
+    publish(moves, private / "previous")
     shutil.rmtree(staging)
     return out / "html" / "index.html"
 

@@ -11,6 +11,7 @@ import polars as pl
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.paths import DATA
 from deeprlib.records.clean import make_records
+from deeprlib.records.names import use_names
 from deeprlib.records.readers import read_records
 from deeprlib.records.simulator import Simulation, simulate
 from deeprlib.records.tables import Records
@@ -54,7 +55,11 @@ class Study:
 
     @cached_property
     def _own_records(self) -> Records | None:
-        return read_records(self.settings.data, self.settings) if self.settings.data else None
+        if not self.settings.data:
+            return None
+        records = read_records(self.settings.data, self.settings)
+        use_names(records.names.iter_rows())
+        return records
 
     def simulation(self, profile: str) -> Simulation:
         if profile not in self._simulations:

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_origin
 import yaml
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
+from deeprlib.cohorts.labelled import OWN_OUTCOME
 from deeprlib.cohorts.onset import OnsetRules
 from deeprlib.cohorts.targets import TARGETS, Target
 from deeprlib.errors import UserError, no_such
@@ -52,6 +53,9 @@ class Settings(ReadOptions):
     window_days: int = Field(
         365, ge=1, le=36_500, description="Days after the hold-off in which onset counts."
     )
+    labels: Path | None = Field(
+        None, description="MEDS label table of an outcome of your own, the task `own_outcome`."
+    )
     queries: tuple[str, ...] = Field(
         (), description="Further codes whose nearest neighbours the book lists."
     )
@@ -66,9 +70,14 @@ class Settings(ReadOptions):
         "realistic", description="The simulator's setting. `planted` and `none` are for tests."
     )
 
+    @property
+    def inputs(self) -> dict[str, Path]:
+        """The files and folders that the settings name."""
+        return {key: value for key, value in self if isinstance(value, Path)}
+
     def onset_rules(self, disease: str, design: str) -> OnsetRules:
         if disease not in self.targets:
-            raise UserError(no_such("task", disease, ["readmission", *self.targets]))
+            raise UserError(no_such("task", disease, ["readmission", *self.targets, OWN_OUTCOME]))
         usual = 10 if self.data is None and design == "prospective" else 50
         days = self.landmark_days, self.window_days
         return OnsetRules(self.targets[disease], self.holdoff_days, self.min_events or usual, *days)
@@ -80,7 +89,7 @@ class Settings(ReadOptions):
             return given
         targets: dict[str, Any] = {name: target.model_dump() for name, target in TARGETS.items()}
         for name, target in given.items():
-            if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name == "readmission":
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in ("readmission", OWN_OUTCOME):
                 raise ValueError("name each disease in lower-case letters and underscores")
             targets[name] = targets.get(name, {}) | target if isinstance(target, dict) else target
         return targets

@@ -1,15 +1,19 @@
 """What the readmission and the onset studies have in common."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort
 from deeprlib.cohorts.folds import folds_for, may_learn_from, require_enough
+from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.models.presets import deepr_plus
 from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.comparison import Candidate, Comparison, Key, compare
 from deeprlib.study.session import Study
 
@@ -18,6 +22,8 @@ class Task:
     """A cohort and its folds. Chapters share fits by asking a task for its candidates."""
 
     select_by = "auroc"
+    sequencing: Sequencing  # of the paper's network, in the prospective design
+    rules: OnsetRules | None = None
 
     def __init__(self, study: Study, records: Records, cohort: Cohort, pooled: bool) -> None:
         self.study, self.records, self.cohort = study, records, cohort
@@ -30,6 +36,31 @@ class Task:
     @property
     def name(self) -> str:
         return self.cohort.task.replace("_", " ")
+
+    @property
+    def outcome(self) -> str:
+        return self.name
+
+    @cached_property
+    def care(self) -> Sequencing:
+        """The sequencing of Deepr+."""
+        return Sequencing(style="care", moment=self.sequencing.moment, kinds=self.sequencing.kinds)
+
+    @cached_property
+    def timelines(self) -> Sentences:
+        """Deepr+'s input for each row of the cohort."""
+        return self.care.sentences(self.records, self.cohort.rows)
+
+    @cached_property
+    def care_vectors(self) -> list[WordVectors]:
+        everyone = self.records.patients.select("patient_id")
+        corpus = self.care.sentences(self.records, everyone)
+        return self.learn_vectors(corpus, everyone["patient_id"], 32, 20, 5, 5, self.study.seed)
+
+    def deepr_plus(self, **options: Any) -> Candidate:
+        """It needs no grid: the counting path learns its own penalties."""
+        network = deepr_plus(self.study.seed, **options)
+        return Candidate(network, self.timelines, per_fold={"pretrained": self.care_vectors})
 
     def require_enough(self) -> None:
         """Stop the chapter, with the reason, if the cohort is too small to learn from."""

@@ -1,0 +1,128 @@
+"""Deepr+'s counting path: what max-pooling forgets, which is how often and how lately.
+
+A *term* is a word, or a family of words that share a prefix, such as all of `visit:`. Each has a
+weight in each *channel*. The first channel says whether a word ever occurred, and for a family
+how many of its words did. Each other channel counts occurrences, which fade with its half-life.
+Counts enter as log(1 + count).
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+from deeprlib.models.ridge import grouped_ridge
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.counts import fact_counts, word_counts
+from deeprlib.sentences.timelines import Timelines
+from deeprlib.sentences.vocabulary import RAREWORD
+from deeprlib.sentences.words import parse_word
+
+HALF_LIVES = (0.1, 60.0, np.inf)  # days: in effect today, lately, and always
+DIRECTIONS = 16  # of the word vectors, along which codes share their weights
+# Three classes of weight, each with a penalty of its own, which the data then moves.
+BROAD, NARROW, SHARED = range(3)
+FIRST_PENALTIES = (20.0, 200.0, 200.0)
+ROWS_AT_ONCE = 20_000
+
+
+def family(word: str) -> str:
+    """`dx10:*` for `dx10:I50`. Bare words, such as those for gaps, make up `*`."""
+    return word[: word.find(":") + 1] + "*"
+
+
+def terms(words: Sequence[str]) -> list[str]:
+    return [*words, *sorted(set(map(family, words)))]
+
+
+def channels(sentences: Sentences, half_lives: Sequence[float]) -> sparse.csr_matrix:
+    """Shape (sentences, channels × terms), one channel after another."""
+    _, families = np.unique([family(word) for word in sentences.lexicon], return_inverse=True)
+    members = sparse.csr_matrix((np.ones(len(families)), (np.arange(len(families)), families)))
+
+    def block(part: Timelines) -> sparse.csr_matrix:
+        ever = word_counts(part).sign()
+        columns = [ever + fact_counts(part), (ever @ members).log1p()]
+        for half_life in half_lives:
+            counts = word_counts(part, half_life)
+            columns += [counts.log1p(), (counts @ members).log1p()]
+        return sparse.hstack(columns, "csr", np.float32)
+
+    dated, firsts = Timelines.undated(sentences), range(0, max(len(sentences), 1), ROWS_AT_ONCE)
+    return sparse.vstack([block(dated[first : first + ROWS_AT_ONCE]) for first in firsts], "csr")
+
+
+@dataclass(frozen=True)
+class CountingPath:
+    half_lives: tuple[float, ...]
+    weights: np.ndarray  # (channels, terms)
+
+    @classmethod
+    def fit(
+        cls,
+        sentences: Sentences,
+        labels: np.ndarray,
+        half_lives: Sequence[float],
+        vectors: np.ndarray | None,
+    ) -> tuple[Self, float]:
+        """The path and its bias. Words with like `vectors` borrow strength from one another."""
+        names, depth = terms(sentences.lexicon), len(half_lives) + 1
+        is_code = np.array([_is_code(name) for name in names])
+        scales, meanings = _scales(names), _meanings(vectors, is_code)
+        own = np.where(is_code | [_band(name) is not None for name in names], NARROW, BROAD)
+        tied = np.repeat([BROAD, SHARED], [scales.shape[1], meanings.shape[1]])
+        ties = sparse.kron(sparse.eye(depth), np.hstack([scales, meanings]), "csr")
+        groups = np.concatenate([(kind * depth + np.c_[:depth]).ravel() for kind in (own, tied)])
+        penalties = np.repeat(FIRST_PENALTIES, depth)
+        inputs = channels(sentences, half_lives)
+        weights, bias = grouped_ridge(inputs, ties, labels, groups, penalties)
+        return cls(tuple(half_lives), weights.reshape(depth, -1)), bias
+
+    def logits(self, sentences: Sentences) -> np.ndarray:
+        return channels(sentences, self.half_lives) @ self.weights.ravel()
+
+    def shares(self, sentences: Sentences) -> sparse.csr_matrix:
+        """Shape (sentences, terms): what each term adds to the log odds."""
+        by_term = sparse.vstack([sparse.diags(row) for row in self.weights])
+        return channels(sentences, self.half_lives) @ by_term
+
+
+def _is_code(term: str) -> bool:
+    return term == RAREWORD or (parse_word(term) is not None and not term.endswith(":*"))
+
+
+def _band(term: str) -> int | None:
+    """3 for `nights:3-4`."""
+    found = re.fullmatch(r"[^:]+:(\d+)(-\d+|\+)?", term)
+    return int(found[1]) if found and not _is_code(term) else None
+
+
+def _scales(names: list[str]) -> np.ndarray:
+    """A column for each family of bands, rising through them, so that they can share a trend."""
+    bands = np.array([_band(name) for name in names], float)
+    families = np.array([family(name) for name in names])
+    scales = np.zeros((len(names), len(banded := np.unique(families[~np.isnan(bands)]))))
+    for column, name in zip(scales.T, banded, strict=True):
+        rows = (families == name) & ~np.isnan(bands)
+        ranks = rankdata(bands[rows])
+        column[rows] = (ranks - ranks.mean()) / (ranks.std() or 1)
+    return scales
+
+
+def _meanings(vectors: np.ndarray | None, is_code: np.ndarray) -> np.ndarray:
+    """Each code's place along the main directions of the word vectors, and a constant."""
+    constant = is_code[:, None] / 2
+    if vectors is None:
+        return constant
+    codes = vectors[is_code[: len(vectors)]]
+    codes = codes - codes.mean(0)
+    codes /= np.linalg.norm(codes, axis=1, keepdims=True) + 1e-12
+    left, sizes, _ = np.linalg.svd(codes - codes.mean(0), full_matrices=False)
+    main = (left * sizes)[:, :DIRECTIONS]
+    places = np.zeros((len(is_code), main.shape[1]))
+    places[is_code] = main / (np.sqrt((main**2).sum(1).mean()) or 1)
+    return np.hstack([places, constant])

@@ -1,0 +1,152 @@
+"""Deepr+'s sentences: every stay and visit, with words for the kind of care, and with dates."""
+
+from collections.abc import Collection, Sequence
+from datetime import time, timedelta
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from deeprlib.cohorts.episodes import link_stays
+from deeprlib.cohorts.onset import age_on
+from deeprlib.records.tables import Records
+from deeprlib.sentences.timelines import Timelines
+from deeprlib.sentences.words import KEYS, KIND_PREFIX, category_word, code_word, joint_word
+
+NIGHTS = (0, 1, 2, 3, 5, 8, 15)
+AGES = (0, 1, 18, 30, 40, 50, 60, 70, 80, 90)
+MONTHS_OBSERVED = (0, 1, 3, 6, 9, 12, 24, 48)
+JOINT, OPENING, CODE = range(3)  # the order of an encounter's words
+
+
+def care_timelines(
+    records: Records,
+    rows: pl.DataFrame,
+    kinds: Collection[str] = tuple(KIND_PREFIX),
+    same_day: bool = False,
+) -> Timelines:
+    """All that was known of each row's patient at its `index_time`; everything, if it has none.
+
+    A stay is known at its discharge. A visit with a bare date is known only once that day is
+    over, since it may have followed the prediction, unless `same_day` vouches that it did not.
+    """
+    everyone = records.patients.with_row_index("patient")
+    wanted = rows.select("patient_id", "^index_time$").join(
+        everyone, on="patient_id", maintain_order="left"
+    )
+    numbers = wanted.select("patient_id", "patient").unique("patient")
+    stays = link_stays(records.admissions).drop_nulls("discharged").join(numbers, on="patient_id")
+    usable = pl.col("kind").is_in(kinds) & ~pl.col("prevalent") & pl.col("time").is_not_null()
+    events = records.events.filter(usable)
+    events = events.join(numbers, on="patient_id").select(
+        "patient", "stay", "kind", "system", "code", "rank", "setting", "visit_id", "time"
+    )
+    bare = pl.col("stay").is_null() & (pl.col("time").dt.time() == time(0))
+    if not same_day:
+        day_end = pl.col("time") + timedelta(days=1, microseconds=-1)
+        events = events.with_columns(pl.when(bare).then(day_end).otherwise("time"))
+
+    spelled = _code_words(events, records)
+    openings = _openings(stays, events, records.knows_unplanned)
+    facts = _facts(wanted) if "index_time" in wanted.columns else pl.DataFrame()
+    lexicon = {*spelled["word"], *openings["word"].unique()}
+    lexicon |= {word for column in facts for word in column.drop_nulls().unique()}
+    words = pl.Enum(sorted(lexicon))
+    codes = events.join(spelled.cast({"word": words}), on=KEYS)
+    place = ["patient", "time", "stay", "setting"]
+    stream = pl.concat(
+        [openings.cast({"word": words}), codes.select(*place, "rank", "word", "part")],
+        how="diagonal_relaxed",
+    )
+    stream = stream.sort(*place, "part", "rank", "word", nulls_last=True)
+
+    patients, times = stream["patient"].to_numpy(), stream["time"].to_numpy()
+    starts = np.searchsorted(patients, wanted["patient"].to_numpy())
+    stops = np.searchsorted(patients, wanted["patient"].to_numpy(), "right")
+    now = np.zeros(wanted.height, np.int32)
+    if "index_time" in wanted.columns:
+        stops = _cut(times, starts, stops, wanted["index_time"].to_numpy())
+        now = _days(wanted["index_time"])
+    tokens = stream["word"].to_physical().to_numpy().astype(np.int32)
+    numbered = facts.select(pl.all().cast(words).to_physical().cast(pl.Int32).fill_null(-1))
+    known = numbered.to_numpy().reshape(wanted.height, facts.width).astype(np.int32)
+    return Timelines(
+        tuple(words.categories), tokens, starts, stops, _days(stream["time"]), now, known
+    )
+
+
+def band_word(name: str, value: pl.Expr, floors: Sequence[int]) -> pl.Expr:
+    """`nights:3-4`: the band that holds `value`, where each starts at one of `floors`."""
+    bands = [f"{low}-{high - 1}" if high > low + 1 else f"{low}" for low, high in pairwise(floors)]
+    falling = reversed(list(zip(floors, [*bands, f"{floors[-1]}+"], strict=True)))
+    return pl.coalesce(
+        pl.when(value >= low).then(pl.lit(f"{name}:{band}")) for low, band in falling
+    )
+
+
+def _code_words(events: pl.DataFrame, records: Records) -> pl.DataFrame:
+    """Each distinct code's category and, where that says less, the full code as well.
+
+    Full codes come last in their encounter, so that a window can span several categories.
+    """
+    distinct = events.select(KEYS).unique().drop_nulls("code")
+    order = {kind: CODE + place for place, kind in enumerate(KIND_PREFIX)}
+    part = pl.col("kind").replace_strict(order, return_dtype=pl.Int8)
+    cut = category_word(distinct, records.groups).with_columns(part=part)
+    full = distinct.with_columns(code_word(pl.col("code")), part=part + len(order))
+    return pl.concat([cut, full]).unique([*KEYS, "word"], keep="first")
+
+
+def _openings(stays: pl.DataFrame, events: pl.DataFrame, knows_unplanned: bool) -> pl.DataFrame:
+    """The words that open each stay and each visit."""
+    nights = (pl.col("discharged").dt.date() - pl.col("admitted").dt.date()).dt.total_days()
+    urgency = pl.when("unplanned").then(pl.lit("stay:unplanned")).otherwise(pl.lit("stay:planned"))
+    opening = [
+        (JOINT, joint_word()),
+        (OPENING, urgency if knows_unplanned else pl.lit("stay:any")),
+        (OPENING, band_word("nights", nights, NIGHTS)),
+    ]
+    inpatient = pl.lit("inpatient")
+    stays = stays.sort("stay")
+    parts = [
+        stays.select(
+            "patient",
+            "stay",
+            time="discharged",
+            setting=inpatient,
+            word=word,
+            part=pl.lit(part, pl.Int8),
+        )
+        for part, word in opening
+    ]
+    outside = events.filter(pl.col("stay").is_null(), pl.col("kind") != "medication")
+    visits = outside.select("patient", "time", "setting", "visit_id").unique()
+    word = "visit:" + pl.col("setting").fill_null("other")
+    parts.append(visits.drop("visit_id").with_columns(word=word, part=pl.lit(OPENING, pl.Int8)))
+    return pl.concat(parts, how="diagonal").drop_nulls("word")
+
+
+def _facts(rows: pl.DataFrame) -> pl.DataFrame:
+    index_time = pl.col("index_time")
+    months = (index_time - pl.col("observed_from")).dt.total_days() / 30.44
+    return rows.select(
+        age=band_word("age", age_on(index_time), AGES),
+        sex=pl.when(pl.col("sex").is_in(["F", "M"])).then("sex:" + pl.col("sex")),
+        observed=band_word("months-observed", months.clip(0), MONTHS_OBSERVED),
+    )
+
+
+def _cut(
+    times: np.ndarray, starts: np.ndarray, stops: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    """Bisect all slices of `times` at once, for the first place that is past each one's limit."""
+    low, high = starts.copy(), stops.copy()
+    while (open_ := np.flatnonzero(low < high)).size:
+        middle = (low[open_] + high[open_]) // 2
+        known = times[middle] <= limits[open_]
+        low[open_[known]], high[open_[~known]] = middle[known] + 1, middle[~known]
+    return low
+
+
+def _days(times: pl.Series) -> np.ndarray:
+    return times.dt.date().to_physical().to_numpy()

@@ -1,0 +1,106 @@
+"""A model on disk: `model.json` and `weights.npz`, with no pickle. Later releases must open it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from scipy.special import expit
+
+from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.errors import UserError
+from deeprlib.explain.contributions import Explainer
+from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.counting import CountingPath
+from deeprlib.models.network import Network
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.sequencing import Sequencing
+from deeprlib.sentences.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+NETWORK = "network."
+
+
+class Card(BaseModel):
+    """All of a saved model but its numbers."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="strings")
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    outcome: str
+    model: Literal["cnn", "deepr_plus"]
+    simulated: bool
+    sequencing: Sequencing
+    onset: OnsetRules | None
+    history_days: int | None  # how far back an onset model's training inputs reached
+    groups: tuple[tuple[str, str, str, str], ...]  # rows of `Records.groups`
+    slope: float  # the calibration, applied to the log odds
+    intercept: float
+    activation: Literal["relu", "tanh"]
+    max_words: int | None
+    half_lives: tuple[float, ...] | None
+    vocabulary: tuple[str, ...]
+    names: dict[str, str]  # of those words that the training data itself named
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    card: Card
+    explainer: Explainer
+
+    def risks(self, sentences: Sentences) -> np.ndarray:
+        odds = self.explainer.model.decision_function(sentences)
+        return expit(self.card.slope * odds + self.card.intercept)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        explainer, model = self.explainer, self.explainer.model
+        arrays: dict[str, Any] = {NETWORK + name: value for name, value in model.weights_.items()}
+        arrays |= {"filter_widths": model.filter_widths_, "usual": explainer.usual}
+        if model.counting_:
+            arrays |= {"counting": model.counting_.weights, "usual_counts": explainer.usual_counts}
+        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays)
+        (folder / "model.json").write_text(self.card.model_dump_json(indent=1) + "\n", "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / "model.json").is_file():
+            raise UserError(
+                f"{folder} holds no saved model. Give a task's folder, such as "
+                "out/private/models/readmission."
+            )
+        try:
+            fields = json.loads((folder / "model.json").read_bytes())
+            if fields["format_version"] != FORMAT_VERSION:
+                raise UserError(
+                    f"The model in {folder} has format {fields['format_version']}, and this "
+                    f"release reads up to {FORMAT_VERSION}. Upgrade deeprlib."
+                )
+            card = Card(**fields)
+            with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
+                return cls(card, _explainer(card, dict(arrays)))
+        except UserError:
+            raise
+        except (ValueError, KeyError, TypeError, OSError, EOFError, BadZipFile) as error:
+            cause = str(error).partition("\n")[0]
+            raise UserError(
+                f"The model in {folder} is damaged ({cause}). Copy it again, or train it anew."
+            ) from None
+
+
+def _explainer(card: Card, arrays: dict[str, np.ndarray]) -> Explainer:
+    weights = {k.removeprefix(NETWORK): v for k, v in arrays.items() if k.startswith(NETWORK)}
+    # The compiled loops trust their indices.
+    if len(weights.get("embedding", weights.get("fixed", ()))) != len(card.vocabulary):
+        raise ValueError("its two files belong to different models")
+    model = DeeprClassifier(max_words=card.max_words, half_lives=card.half_lives)
+    model.classes_, model.vocabulary_ = np.arange(2), Vocabulary(card.vocabulary)
+    model.network_ = Network(weights, arrays["filter_widths"], card.activation)
+    model.counting_ = None
+    if card.half_lives is not None:
+        model.counting_ = CountingPath(card.half_lives, arrays["counting"])
+    return Explainer(model, arrays["usual"], arrays.get("usual_counts"))

@@ -1,0 +1,121 @@
+"""Score new patients with a saved model."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from deeprlib.cohorts.present import anyone_seen, free_of_target, latest_discharges
+from deeprlib.errors import UserError
+from deeprlib.explain.contributions import ABSENT
+from deeprlib.explain.names import motif_name
+from deeprlib.records.names import use_names
+from deeprlib.records.tables import Records
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.words import parse_word
+from deeprlib.study.saved import Card, SavedModel
+
+REASONS = 3
+
+
+@dataclass(frozen=True)
+class Scored:
+    table: pl.DataFrame  # `patient_id, index_time, risk, reasons`, a row for every patient
+    unknown_share: float  # of the codes that the model read
+    as_of: date | None  # None where each patient has a day of their own
+
+
+def score_patients(saved: SavedModel, records: Records, as_of: date | None = None) -> Scored:
+    """Each patient's calibrated risk and what raised it, or the reason for having no risk."""
+    card = saved.card
+    records = _as_the_model_knows_them(card, records)
+    own = [(*code, name) for word, name in card.names.items() if (code := parse_word(word))]
+    use_names([*records.names.rows(), *own])
+    if card.onset:
+        patients = free_of_target(records, as_of, card.onset)
+    elif card.sequencing.moment == "discharge":
+        patients = latest_discharges(records, as_of)
+    else:
+        patients = anyone_seen(records, as_of)
+    rows = patients.filter(pl.col("reason").is_null())
+    if card.history_days:
+        records = _recent(records, rows, timedelta(card.history_days))
+
+    sentences = card.sequencing.sentences(records, rows)
+    shown = "index_time" if card.sequencing.moment == "discharge" else "today"
+    scores = rows.select(
+        "patient_id",
+        index_time=pl.col(shown).cast(pl.Datetime("us")),
+        risk=pl.Series(saved.risks(sentences)),
+        reasons=_reasons(saved, sentences),
+    )
+    table = patients.select("patient_id", "reason").join(
+        scores, on="patient_id", how="left", maintain_order="left"
+    )
+    table = table.with_columns(reasons=pl.coalesce("reasons", "Not scored: " + pl.col("reason")))
+    days = patients["today"].unique()
+    unknown = _unknown_share(card, sentences)
+    return Scored(table.drop("reason"), unknown, days[0] if len(days) == 1 else None)
+
+
+def _as_the_model_knows_them(card: Card, records: Records) -> Records:
+    """Refuse records that the model would misread."""
+    records = replace(
+        records, groups=pl.DataFrame(card.groups, records.groups.schema, orient="row")
+    )
+    codes = [code for word in card.vocabulary if (code := parse_word(word))]
+    known = {system for kind, system, _ in codes if kind == "diagnosis"} - {"group"}
+    known |= {system for kind, system, *_ in card.groups if kind == "diagnosis"}
+    diagnoses = records.events.filter(pl.col("code").is_not_null(), kind="diagnosis")
+    strange = diagnoses.filter(~pl.col("system").is_in(known))["system"]
+    if known and len(strange) > diagnoses.height / 2:
+        raise UserError(
+            f"These diagnoses are mostly in another code system, {strange.mode().sort()[0]}, and "
+            f"the model knows {' and '.join(sorted(known))}. Train one on data like this."
+        )
+    if "stay:any" in card.vocabulary:
+        return replace(records, knows_unplanned=False)
+    needs_urgency = {"stay:planned", "stay:unplanned"} & set(card.vocabulary)
+    if needs_urgency and records.admissions.height and not records.knows_unplanned:
+        raise UserError(
+            "The model reads whether each past stay was unplanned, and these records do not say. "
+            "Add the `unplanned` column to the admissions."
+        )
+    return records
+
+
+def _recent(records: Records, rows: pl.DataFrame, span: timedelta) -> Records:
+    """A model that learned from a year of history would misjudge the counts of ten."""
+    since = rows.select("patient_id", since=pl.col("index_time") - span)
+
+    def joined(table: pl.DataFrame) -> pl.DataFrame:
+        return table.join(since, on="patient_id", maintain_order="left")
+
+    observed_from = pl.max_horizontal("observed_from", "since")
+    return replace(
+        records,
+        events=joined(records.events).filter(pl.col("time") >= pl.col("since")),
+        admissions=joined(records.admissions).filter(pl.col("discharged") >= pl.col("since")),
+        patients=joined(records.patients).with_columns(observed_from=observed_from),
+    )
+
+
+def _reasons(saved: SavedModel, sentences: Sentences) -> pl.Series:
+    """The motifs that raise each risk most, with what each adds to the log odds."""
+    added = pl.col("contribution") * saved.card.slope
+    top = saved.explainer.contributions(sentences).filter(pl.col("words") != ABSENT, added >= 0.005)
+    top = top.group_by("row", maintain_order=True).head(REASONS)
+    names = {words: motif_name(words) for words in top["words"].unique()}
+    name = pl.col("words").replace_strict(names, return_dtype=pl.String)
+    text = top.select("row", text=pl.format("{} [+{}]", name, added.round(2)))
+    text = text.group_by("row").agg(pl.col("text").str.join("; "))
+    nothing = pl.repeat("nothing raises the risk above the usual", len(sentences), eager=True)
+    return nothing.scatter(text["row"], text["text"])
+
+
+def _unknown_share(card: Card, sentences: Sentences) -> float:
+    known, counts = set(card.vocabulary), sentences.occurrences()
+    is_code = np.array([parse_word(word) is not None for word in sentences.lexicon], bool)
+    unknown = np.array([word not in known for word in sentences.lexicon], bool)
+    return float(counts[is_code & unknown].sum() / max(counts[is_code].sum(), 1))

@@ -1,0 +1,147 @@
+import json
+import shutil
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from builders import day, event, records_of, stay
+from commands import deepr
+
+from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.cohorts.present import free_of_target, latest_discharges
+from deeprlib.cohorts.targets import TARGETS
+from deeprlib.errors import UserError
+from deeprlib.records.readers import read_records
+from deeprlib.study.keeping import keep_model
+from deeprlib.study.readmission import Readmission
+from deeprlib.study.saved import SavedModel
+from deeprlib.study.scoring import score_patients
+from deeprlib.study.session import Study
+from deeprlib.study.settings import Settings
+
+RELEASED = Path(__file__).parent / "saved_models"
+
+
+def reasons(rows):
+    return dict(rows.select("patient_id", "reason").rows())
+
+
+def test_who_has_a_discharge_to_score():
+    stays = [
+        stay("1", day(0), day(20), patient="edge"),
+        stay("2", day(0), day(19), patient="long ago"),
+        stay("3", day(190), day(201), patient="inside"),
+        stay("4", day(100), day(101), patient="dead"),
+        stay("5", day(100), day(101), patient="dies later"),
+        stay("6", day(150), day(151), patient="dies later"),
+        stay("7", day(201), day(202), patient="dies later"),
+        stay("8", day(201), day(202), patient="not yet"),
+    ]
+    deaths = [{"patient_id": "dead", "death": day(200)}]
+    deaths.append({"patient_id": "dies later", "death": day(202)})
+    rows = latest_discharges(records_of(stays, patients=deaths), day(200).date())
+    assert reasons(rows) == {
+        "edge": None,
+        "long ago": "discharged over 180 days ago",
+        "inside": "still in hospital",
+        "dead": "dead",
+        "dies later": None,
+        "not yet": "has had no hospital stay",
+    }
+    assert rows.filter(patient_id="dies later")["index_time"][0] == day(151)
+
+
+def test_who_is_free_of_the_target():
+    events = [event("I10", patient=name, time=day(d)) for name in "abc" for d in (1, 10)]
+    events += [event("E11", patient="a", time=day(10)), event("E11", patient="b", time=day(11))]
+    events += [event("E11", patient="c", prevalent=True), event("I10", patient="d", time=day(1))]
+    rules = OnsetRules(TARGETS["diabetes"], min_events=2)
+    assert reasons(free_of_target(records_of(events=events), day(10).date(), rules)) == {
+        "a": "already diagnosed",
+        "b": None,
+        "c": "already diagnosed",
+        "d": "has under 2 events",
+    }
+
+
+def test_a_stray_date_does_not_move_the_day_but_the_newest_discharges_do():
+    stays = [stay(str(n), day(n), day(n + 1), patient=str(n)) for n in range(95)]
+    stays.append(stay("typo", day(9000), day(9001), patient="typo"))
+    rows = latest_discharges(records_of(stays, data_end=None), None)
+    assert rows["today"].unique().to_list() == [day(95).date()]
+
+
+@pytest.fixture(scope="module", params=["cnn", "deepr_plus"])
+def trained(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    deepr("simulate", "--patients", 1500, "--out", folder / "records")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        study = Study("test", Settings(data=folder / "records", size="small"))
+    task = Readmission(study, "prospective")
+    candidate = task.network() if request.param == "cnn" else task.deepr_plus()
+    model = task.compare({("", ""): candidate}).tuned["", ""][0].model
+    return task, keep_model(task, model), study.folder / "models" / "readmission", candidate.inputs
+
+
+def test_another_process_gives_the_risks_of_the_cohort_rows(trained, tmp_path):
+    task, saved, folder, inputs = trained
+    as_of = task.cohort.rows["index_time"].median().date()
+    data, out = task.study.settings.data, tmp_path / "risks.csv"
+    said = deepr("score", folder, data, "--out", out, "--as-of", as_of)
+    scores = pl.read_csv(out, try_parse_dates=True, schema_overrides={"patient_id": pl.String})
+    assert scores.columns == ["patient_id", "index_time", "risk", "reasons"]
+    assert scores.height == task.records.patients.height
+    assert "unknown to the model" in said
+    expected = task.cohort.rows.with_columns(expected=saved.risks(inputs))
+    both = scores.join(expected, on=["patient_id", "index_time"])
+    assert both.height > 50
+    np.testing.assert_allclose(both["risk"], both["expected"], atol=1e-6)
+
+
+def test_contributions_sum_to_the_log_odds(trained):
+    _, saved, _, inputs = trained
+    explainer, some = saved.explainer, inputs[:200]
+    sums = explainer.contributions(some).group_by("row").agg(pl.sum("contribution")).sort("row")
+    odds = explainer.model.decision_function(some)
+    np.testing.assert_allclose(sums["contribution"] + explainer.bias, odds, atol=1e-4)
+
+
+def test_a_day_on_which_nobody_can_be_scored(trained):
+    task, saved, *_ = trained
+    table = score_patients(saved, task.records, date(1900, 1, 1)).table
+    assert table["risk"].count() == 0
+    assert table["reasons"].str.starts_with("Not scored").all()
+
+
+def test_another_code_system_is_refused(trained):
+    records = records_of([stay("1", day(0), day(1))], [event("428.0", "1", system="icd9")])
+    with pytest.raises(UserError, match="another code system, icd9"):
+        score_patients(trained[1], records)
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("format*")), ids=lambda path: path.name)
+def test_released_formats_give_the_risks_they_gave(folder):
+    """Never regenerate these folders: they stand for the models that users have saved."""
+    expected = json.loads((folder / "expected.json").read_bytes())
+    records = read_records(RELEASED / expected["records"])
+    scored = score_patients(SavedModel.load(folder), records, date.fromisoformat(expected["as_of"]))
+    found = dict(scored.table.drop_nulls("risk").select("patient_id", "risk").rows())
+    assert found == pytest.approx(expected["risks"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("model.json", '{"format_version": 99}', "Upgrade"),
+        ("model.json", "{", "damaged"),
+        ("weights.npz", "PK", "damaged"),
+    ],
+)
+def test_a_model_that_cannot_be_opened(trained, tmp_path, file, content, message):
+    folder = shutil.copytree(trained[2], tmp_path / "model")
+    (folder / file).write_text(content)
+    with pytest.raises(UserError, match=message):
+        SavedModel.load(folder)
