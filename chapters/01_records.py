@@ -103,6 +103,8 @@ if ledger:
     show_table(ledger, "Every row that was dropped, or kept with an assumption.")
 else:
     say("No row had to be dropped or repaired.")
+if records.remarks:
+    show_table({"what the reader assumed": remark} for remark in records.remarks)
 
 # %% [markdown]
 # How long is a record? A network that looks for patterns across stays has little to work with in
