@@ -29,7 +29,8 @@ def book(tmp_path_factory):
     shift = timedelta(days=365 * (simulation.admissions["admitted"].dt.year().min() - 1870))
     tables = {
         name: getattr(simulation, name).with_columns(
-            MARKS["id"] + pl.col("^(patient|admission)_id$"), pl.col(pl.Datetime, pl.Date) - shift
+            pl.col("^(patient|admission)_id$").str.replace("^", MARKS["id"]),
+            pl.col(pl.Datetime, pl.Date) - shift,
         )
         for name in ("events", "admissions", "patients")
     }

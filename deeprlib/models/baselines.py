@@ -100,7 +100,7 @@ def _column_maxima(bounds: np.ndarray, words: np.ndarray, matrix: np.ndarray) ->
     return maxima
 
 
-def linear_model(features: BagOfWords | PooledVectors, model: BaseEstimator) -> Pipeline:
+def linear_model(features: BaseEstimator, model: BaseEstimator) -> Pipeline:
     """Tune `model__C`. Counts stay as they are; pooled vectors differ in scale, so are scaled."""
     scale = StandardScaler() if isinstance(features, PooledVectors) else "passthrough"
     return Pipeline([("features", features), ("scale", scale), ("model", model)])

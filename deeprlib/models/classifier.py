@@ -145,7 +145,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             _, self.history_, self.best_epoch_ = runs[0]
             self.counting_: CountingPath | None = None
             if self.half_lives is not None:
-                self._add_counting(self.half_lives, data, dev, rng)
+                self._add_counting(self.half_lives, data, dev)
         return self
 
     def _train(
@@ -168,17 +168,10 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return network, *train(network, epoch, data, dev, self.epochs, self.patience, rng, spread)
 
     def _add_counting(
-        self,
-        half_lives: Sequence[float],
-        data: Labelled,
-        dev: Labelled | None,
-        rng: np.random.Generator,
+        self, half_lives: Sequence[float], data: Labelled, dev: Labelled | None
     ) -> None:
-        """Each path learns alone, since together the convolutions would crowd out the counts."""
-        vectors = None
-        if self.pretrained:
-            vectors = word_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
-        path, bias = CountingPath.fit(*data, half_lives, vectors)
+        """Each path learns alone, so makes its own mistakes, which the blend averages out."""
+        path, bias = CountingPath.fit(*data, half_lives, self.pretrained)
         shares, shift = np.array(PATH_SHARES), 0.0
         if dev:
             paths = np.c_[self.network_.logits(self._trim(dev[0])), path.logits(dev[0]) + bias]

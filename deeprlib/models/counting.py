@@ -7,13 +7,14 @@ Counts enter as log(1 + count).
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
+from sklearn.preprocessing import normalize
 
 from deeprlib.models.ridge import grouped_ridge
 from deeprlib.sentences.corpus import Sentences
@@ -67,15 +68,14 @@ class CountingPath:
         sentences: Sentences,
         labels: np.ndarray,
         half_lives: Sequence[float],
-        vectors: np.ndarray | None,
+        vectors: Mapping[str, np.ndarray] | None,
     ) -> tuple[Self, float]:
         """The path and its bias. Words with like `vectors` borrow strength from one another."""
         names, depth = terms(sentences.lexicon), len(half_lives) + 1
-        is_code = np.array([_is_code(name) for name in names])
-        scales, meanings = _scales(names), _meanings(vectors, is_code)
-        own = np.where(is_code | [_band(name) is not None for name in names], NARROW, BROAD)
-        tied = np.repeat([BROAD, SHARED], [scales.shape[1], meanings.shape[1]])
-        ties = sparse.kron(sparse.eye(depth), np.hstack([scales, meanings]), "csr")
+        shared = scales(names), meanings(names, vectors)
+        own = np.where([is_code(name) or _band(name) is not None for name in names], NARROW, BROAD)
+        tied = np.repeat([BROAD, SHARED], [part.shape[1] for part in shared])
+        ties = sparse.kron(sparse.eye(depth), np.hstack(shared), "csr")
         groups = np.concatenate([(kind * depth + np.c_[:depth]).ravel() for kind in (own, tied)])
         penalties = np.repeat(FIRST_PENALTIES, depth)
         inputs = channels(sentences, half_lives)
@@ -91,38 +91,42 @@ class CountingPath:
         return channels(sentences, self.half_lives) @ by_term
 
 
-def _is_code(term: str) -> bool:
+def is_code(term: str) -> bool:
     return term == RAREWORD or (parse_word(term) is not None and not term.endswith(":*"))
 
 
 def _band(term: str) -> int | None:
     """3 for `nights:3-4`."""
     found = re.fullmatch(r"[^:]+:(\d+)(-\d+|\+)?", term)
-    return int(found[1]) if found and not _is_code(term) else None
+    return int(found[1]) if found and not is_code(term) else None
 
 
-def _scales(names: list[str]) -> np.ndarray:
+def scales(names: list[str]) -> np.ndarray:
     """A column for each family of bands, rising through them, so that they can share a trend."""
     bands = np.array([_band(name) for name in names], float)
     families = np.array([family(name) for name in names])
-    scales = np.zeros((len(names), len(banded := np.unique(families[~np.isnan(bands)]))))
-    for column, name in zip(scales.T, banded, strict=True):
+    trends = np.zeros((len(names), len(banded := np.unique(families[~np.isnan(bands)]))))
+    for column, name in zip(trends.T, banded, strict=True):
         rows = (families == name) & ~np.isnan(bands)
         ranks = rankdata(bands[rows])
         column[rows] = (ranks - ranks.mean()) / (ranks.std() or 1)
-    return scales
+    return trends
 
 
-def _meanings(vectors: np.ndarray | None, is_code: np.ndarray) -> np.ndarray:
+def meanings(names: list[str], vectors: Mapping[str, np.ndarray] | None) -> np.ndarray:
     """Each code's place along the main directions of the word vectors, and a constant."""
-    constant = is_code[:, None] / 2
-    if vectors is None:
+    constant = np.array([[is_code(name) / 2] for name in names])
+    known = {
+        row: vectors[name]
+        for row, name in enumerate(names)
+        if vectors and name in vectors and is_code(name)
+    }
+    if not known:
         return constant
-    codes = vectors[is_code[: len(vectors)]]
-    codes = codes - codes.mean(0)
-    codes /= np.linalg.norm(codes, axis=1, keepdims=True) + 1e-12
+    codes = np.array(list(known.values()), float)
+    codes = normalize(codes - codes.mean(0))
     left, sizes, _ = np.linalg.svd(codes - codes.mean(0), full_matrices=False)
     main = (left * sizes)[:, :DIRECTIONS]
-    places = np.zeros((len(is_code), main.shape[1]))
-    places[is_code] = main / (np.sqrt((main**2).sum(1).mean()) or 1)
+    places = np.zeros((len(names), main.shape[1]))
+    places[list(known)] = main / (np.sqrt((main**2).sum(1).mean()) or 1)
     return np.hstack([places, constant])

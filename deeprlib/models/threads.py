@@ -23,13 +23,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def thread_budget() -> int:
+    """As many threads as BLAS may use, which joblib and threadpoolctl both limit."""
+    return min([pool["num_threads"] for pool in _blas().info()] or [cpu_count()])
+
+
 @contextmanager
 def cores() -> Iterator[Spread]:
-    """Take over as many threads as BLAS may use, which joblib and threadpoolctl both limit.
+    """Take over the `thread_budget`.
 
     BLAS gets one thread meanwhile. Ours sleep when idle, where its own and OpenMP's would spin.
     """
-    threads = min([pool["num_threads"] for pool in _blas().info()] or [cpu_count()])
+    threads = thread_budget()
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
 
         def spread(function: Callable[[Any], None], items: Sequence[Any]) -> None:

@@ -1,5 +1,6 @@
 """The onset study's recipes: Che's models and inputs, by the names in his tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -98,8 +99,14 @@ class Onset(Task):
         grid = {"model__C": penalties.tolist()}
         return Candidate(baselines.linear_model(features, linear), self.sentences, grid, per_fold)
 
+    def papers_models(self) -> dict[Key, Candidate]:
+        return {key: self.candidate(*key) for key in (BOW, CNN)}
+
     def evaluate(self, keys: list[Key]) -> Comparison:
-        comparison = self.compare({key: self.candidate(*key) for key in keys})
+        return self.compare({key: self.candidate(*key) for key in keys})
+
+    def compare(self, candidates: Mapping[Key, Candidate]) -> Comparison:
+        comparison = super().compare(candidates)
         comparison.context = f"hold-off {self.rules.holdoff_days}"
         if self.cohort.design == "prospective":
             comparison.context += f" / window {self.rules.window_days}"

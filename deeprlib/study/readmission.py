@@ -13,7 +13,7 @@ from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.readmission import readmission_sentences, whole_histories
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.words import GAP_WORDS
-from deeprlib.study.comparison import Candidate
+from deeprlib.study.comparison import Candidate, Key
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
 
@@ -65,6 +65,9 @@ class Readmission(Task):
         start = {"pretrained": self.vectors(gaps, order)} if init == "word2vec" else {}
         grid = {"l2": self.study.size.network_penalties}
         return Candidate(network, self.sentences(gaps, order), grid, start)
+
+    def papers_models(self) -> dict[Key, Candidate]:
+        return {BOW: self.bag_of_words(), DEEPR: self.network()}
 
     def true_risks(self, rows: pl.DataFrame) -> np.ndarray:
         """The simulator's own risk for each discharge."""

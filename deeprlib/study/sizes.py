@@ -9,16 +9,20 @@ class Size(NamedTuple):
     resamples: int
     inverse_penalties: tuple[float, ...]  # logistic regression's C
     network_penalties: tuple[float, ...]  # the network's lambda
+    tree_leaves: tuple[int, ...]
 
 
 SIZES = {
-    "small": Size({"hospital": 6_000, "claims": 8_000}, 2, 200, (0.001, 0.01, 0.1, 1), (1, 30)),
+    "small": Size(
+        {"hospital": 6_000, "claims": 8_000}, 2, 200, (0.001, 0.01, 0.1, 1), (1, 30), (4, 16)
+    ),
     "default": Size(
         {"hospital": 20_000, "claims": 25_000},
         3,
         1000,
         (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 1),
         (1, 10, 100),
+        (4, 10, 31),
     ),
     "paper": Size(
         {"hospital": 300_000, "claims": 218_680},
@@ -26,5 +30,6 @@ SIZES = {
         1000,
         (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 1),
         (1, 10, 100),
+        (4, 10, 31),
     ),
 }

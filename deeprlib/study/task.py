@@ -9,13 +9,29 @@ import polars as pl
 from deeprlib.cohorts.cohort import Cohort
 from deeprlib.cohorts.folds import folds_for, may_learn_from, require_enough
 from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.models.baselines import bow_lr
+from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.presets import deepr_plus
+from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.comparison import Candidate, Comparison, Key, compare
 from deeprlib.study.session import Study
+
+CARE_LR, TREES, PLUS = (
+    ("utilisation_lr", "care"),
+    ("boosted_trees", "care"),
+    ("deepr_plus", "care"),
+)
+MODEL_NAMES = {
+    "bow_lr": "Bag of words",
+    "cnn": "The paper's network",
+    "utilisation_lr": "Logistic regression on care",
+    "boosted_trees": "LightGBM on care",
+    "deepr_plus": "Deepr+",
+}
 
 
 class Task:
@@ -61,6 +77,29 @@ class Task:
         """It needs no grid: the counting path learns its own penalties."""
         network = deepr_plus(self.study.seed, **options)
         return Candidate(network, self.timelines, per_fold={"pretrained": self.care_vectors})
+
+    def papers_models(self) -> dict[Key, Candidate]:
+        """The paper's baseline and network. A task from neither gives them the timeline's words."""
+        size, seed = self.study.size, self.study.seed
+        network = DeeprClassifier(random_state=seed)
+        return {
+            ("bow_lr", "care"): Candidate(
+                bow_lr(), self.timelines, {"model__C": size.inverse_penalties}
+            ),
+            ("cnn", "care"): Candidate(network, self.timelines, {"l2": size.network_penalties}),
+        }
+
+    def contenders(self) -> dict[Key, Candidate]:
+        """The paper's two models, and the three that read the timeline of care."""
+        size, vectors = self.study.size, {"features__vectors": self.care_vectors}
+        trees = BoostedTrees(CareFeatures(), random_state=self.study.seed)
+        # With this many features, larger values of C only overfit, slowly.
+        penalties = {"model__C": [c for c in size.inverse_penalties if c <= 0.03]}
+        return self.papers_models() | {
+            CARE_LR: Candidate(utilisation_lr(), self.timelines, penalties, vectors),
+            TREES: Candidate(trees, self.timelines, {"leaves": size.tree_leaves}, vectors),
+            PLUS: self.deepr_plus(),
+        }
 
     def require_enough(self) -> None:
         """Stop the chapter, with the reason, if the cohort is too small to learn from."""
