@@ -1,5 +1,6 @@
 """The onset cohorts: everyone at a landmark, or Che's matched cases and controls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -38,9 +39,17 @@ def input_events(records: Records, kinds: list[str]) -> pl.DataFrame:
 
 
 def onset_cohort(
-    records: Records, task: str, rules: OnsetRules, design: str = "prospective", seed: int = 0
+    records: Records,
+    task: str,
+    rules: OnsetRules,
+    design: str = "prospective",
+    seed: int = 0,
+    build: Callable[..., pl.DataFrame] | None = None,
 ) -> Cohort:
-    """One row a patient. Its input is the days strictly before `index_time`."""
+    """One row a patient. Its input is the days strictly before `index_time`.
+
+    `build` takes the place of the design's own choice of patients and index times.
+    """
     days = input_events(records, rules.target.kinds).select("patient_id", "day")
     patients = records.patients.select("patient_id", "birth", "sex", "death", "^observed_.*$")
     patients = patients.join(
@@ -48,7 +57,7 @@ def onset_cohort(
     )
     flow = Flow("patients", patients.height)
     patients = flow.exclude(patients, pl.col("prevalent"), "had it, from an unknown date")
-    build = {"prospective": _prospective, "paper": _paper}[design]
+    build = build or {"prospective": _prospective, "paper": _paper}[design]
     rows = build(with_split(patients, seed, records.patients), days, rules, flow, seed)
     rows = rows.select(
         "patient_id",
@@ -121,7 +130,15 @@ def _paper(
     )
     few = pl.col("available") < rules.min_events
     rows = flow.exclude(with_events(rows, days), few, f"had under {rules.min_events} events")
+    matched = matched_sets(rows, rules, flow, seed)
+    if not rules.holdoff_days:
+        return matched
+    earlier = (onset - timedelta(rules.holdoff_days)).fill_null(pl.col("index_time"))
+    rows = with_events(matched.with_columns(index_time=earlier), days)
+    return flow.exclude(rows, few.any().over("matched_to"), "in sets lost to the hold-off")
 
+
+def matched_sets(rows: pl.DataFrame, rules: OnsetRules, flow: Flow, seed: int) -> pl.DataFrame:
     rows = rows.with_columns(
         draw(rows["patient_id"], seed, "match"),
         tenth=(draw(rows["patient_id"], seed, "split") * 10).floor(),
@@ -131,8 +148,4 @@ def _paper(
     unmatched_cases = int(rows["label"].sum()) - int(matched["label"].sum())
     flow.excluded["cases with no controls left"] = unmatched_cases
     flow.excluded["controls not needed"] = rows.height - matched.height - unmatched_cases
-    if not rules.holdoff_days:
-        return matched
-    earlier = (onset - timedelta(rules.holdoff_days)).fill_null(pl.col("index_time"))
-    rows = with_events(matched.with_columns(index_time=earlier), days)
-    return flow.exclude(rows, few.any().over("matched_to"), "in sets lost to the hold-off")
+    return matched

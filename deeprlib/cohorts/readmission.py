@@ -54,13 +54,13 @@ def readmission_cohort(records: Records, design: str = "prospective", seed: int 
         "last_stay",
         "readmitted",
         died_unreadmitted=(
-            ~pl.col("readmitted") & (_days_after_index("death") <= HORIZON)
+            ~pl.col("readmitted") & (days_after_index("death") <= HORIZON)
         ).fill_null(False),
     )
     return Cohort("readmission", design, rows.sort("episode"), flow, REMEDY, records.patients)
 
 
-def _days_after_index(column: str) -> pl.Expr:
+def days_after_index(column: str) -> pl.Expr:
     """Deaths and ends of observation are known to the day, so clock times play no part."""
     return pl.col(column).dt.date() - pl.col("index_time").dt.date()
 
@@ -68,8 +68,8 @@ def _days_after_index(column: str) -> pl.Expr:
 def _prospective(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
     flow = Flow("episodes", rows.height)
     rows = flow.exclude(rows, pl.col("end").is_null(), "still in hospital")
-    rows = flow.exclude(rows, _days_after_index("death") <= timedelta(0), "died by discharge")
-    short = _days_after_index("observed_to") < HORIZON
+    rows = flow.exclude(rows, days_after_index("death") <= timedelta(0), "died by discharge")
+    short = days_after_index("observed_to") < HORIZON
     rows = flow.exclude(rows, short, f"observed for under {HORIZON.days} more days")
     return rows.with_columns(label="readmitted"), flow
 
@@ -82,9 +82,7 @@ def _paper(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
     rows = rows.filter(pl.col("end").is_not_null(), ~(label & _is_last_episode()))
     flow.excluded["never discharged"] = flow.candidates - rows["patient_id"].n_unique()
 
-    rows = rows.with_columns(draw(rows["patient_id"], seed, "discharge"))
-    rows = rows.filter((pl.row_index() == (pl.col("draw") * pl.len()).floor()).over("patient_id"))
-
+    rows = one_discharge_each(rows, seed)
     rows = rows.with_columns(draw(rows["patient_id"], seed, "sample"))
     cases = int(rows["label"].sum())
     pairs = min(cases, rows.height - cases)
@@ -96,6 +94,11 @@ def _paper(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
     held_out = round(pairs * PAPER_HELD_OUT)
     place = pl.col("draw").rank("ordinal").over("label") - 1
     return rows.with_columns(split_at(place, pairs - 2 * held_out, held_out)), flow
+
+
+def one_discharge_each(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+    rows = rows.with_columns(draw(rows["patient_id"], seed, "discharge"))
+    return rows.filter((pl.row_index() == (pl.col("draw") * pl.len()).floor()).over("patient_id"))
 
 
 def _is_last_episode() -> pl.Expr:

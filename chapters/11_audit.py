@@ -1,0 +1,524 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # The audit
+#
+# How much of each paper's score comes from the patients, and how much from the way they were
+# chosen?
+#
+# Both papers pick their patients with hindsight. Here we undo that one change at a time, first on
+# records where there is nothing to predict. Then we ask of the prospective network what a clinical
+# reviewer would; {doc}`tripod` has the full list. Some models in this chapter cheat on purpose,
+# and none of those is written to `metrics.csv`.
+
+# %% tags=["parameters"]
+data = None  # a folder of records; None simulates them
+config = None  # a YAML file of settings
+size = None  # small, default or paper
+seed = None
+min_events = None  # fewest events in an onset input
+subgroups = None  # further columns of `patients` to compare
+
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+import numpy as np
+
+from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.cohorts.walk import WASHOUT_DAYS, paper_flaws
+from deeprlib.evaluation.clinical import net_benefit
+from deeprlib.evaluation.verdicts import verdict
+from deeprlib.models.lace import lace_points
+from deeprlib.plots.audit import decision_curves, walk_figure
+from deeprlib.study import onset_audit, review
+from deeprlib.study.onset import CNN, Onset
+from deeprlib.study.page import (
+    in_words,
+    say,
+    say_source,
+    say_unsupported,
+    show_figure,
+    show_table,
+)
+from deeprlib.study.published import published
+from deeprlib.study.readmission import BOW, DEEPR, Readmission
+from deeprlib.study.review import LACE, NAMES, key_of
+from deeprlib.study.session import example_records, open_study
+from deeprlib.study.walks import (
+    COUNTS,
+    LAST_WORDS,
+    LENGTH,
+    NETWORK,
+    SHORTCUT,
+    WALKERS,
+    supported_walks,
+    take,
+    walks_without_signal,
+    why_not,
+)
+
+study = open_study(
+    "audit",
+    data=data,
+    config=config,
+    size=size,
+    seed=seed,
+    min_events=min_events,
+    subgroups=subgroups,
+)
+privacy = study.privacy
+
+# %% [markdown]
+# ## One patient, by hand
+#
+# Patient A was readmitted, so Deepr's design makes him a case and draws any discharge of his but
+# the last. Here are the three it can draw.
+
+# %%
+example = example_records()
+his = readmission_cohort(example).rows.filter(patient_id="A").head(3)
+show_table(his.select("index_time", "readmitted"))
+
+# %% [markdown]
+# All three get the label 1. No readmission followed the second. And the second and third come
+# after his first readmission, so the event to be predicted is in the input, with a short gap word
+# before it. A network can score well here by noticing what has already happened.
+#
+# ## A score from nothing
+#
+# A **walk** starts at a paper's design and makes one change at each step, keeping the earlier
+# ones, until it reaches the prospective design.
+#
+# | Deepr's walk | what changes |
+# |---|---|
+# | Label the discharge | The label says what followed the drawn discharge. |
+# | Allow a case's last discharge | Cases and controls draw by the same rule. |
+# | Heed death and follow-up | A discharge needs a living patient and 180 more days of data. |
+# | Take every patient | The 1:1 sample goes, and the paper's split sizes with it. |
+# | Take every discharge | Drawing one needs hindsight too: it depends on how many are to come. |
+#
+# | Che's walk | what changes |
+# |---|---|
+# | Cut the controls too | Each is cut as far into observation as a random case is, and then matched. |
+# | Read the latest events | The last 250 before the cut, not the first 250. |
+# | Ask for fewer events | Only where the two designs have different minimums. |
+# | Take every control | The matching goes. |
+# | Cut at a landmark | Nobody is cut on the eve of diagnosis, and onset must fall in a window. |
+#
+# Each step trains three models afresh, with the middle penalty of their grids: the network, bag of
+# words, and a logistic regression on the **length of the record alone**.
+#
+# We first walk through simulated records with the signal switched off. Everyone has the same
+# chance of an emergency, of diabetes and of death, whatever their record says. An honest design
+# must give an AUROC of one half.
+
+# %%
+from_nothing = take(walks_without_signal(study))
+
+
+# %% tags=["remove-input"]
+def aurocs(walked, note):
+    return {
+        f"{name.capitalize()}{note}": {
+            step: {label: one[key]["auroc"] for key, label in WALKERS.items() if one}
+            for step, one in steps.items()
+        }
+        for name, steps in walked.items()
+    }
+
+
+def ends(steps):
+    first, *_, last = steps.values()
+    return {"the paper's design": first, "the prospective design": last}
+
+
+def network_at_ends(steps):
+    return " and ".join(
+        f"{one[NETWORK]['auroc']} in {design}"
+        for design, one in ends(steps).items()
+        if one
+    )
+
+
+show_figure(
+    walk_figure(aurocs(from_nothing, ": simulated, no signal")),
+    caption="""Simulated patients with nothing to predict, whatever the data of the rest of this
+    book. Read downwards. Any real distance from the dashed line was made by the design, though
+    about one interval in twenty misses it by luck. These networks start from random vectors.""",
+    alt="AUROC of three models at each step from the papers' designs to the prospective one, on "
+    "simulated records with no signal.",
+)
+
+# %% [markdown]
+# ## The walk
+#
+# Now the same steps on this book's records. We audit one disease, and use no hold-off.
+
+# %%
+walks, left_out = supported_walks(study)
+say_source(study.records(), privacy)
+say_unsupported(left_out, anything_left=bool(walks))
+walked = take(walks)
+
+# %% tags=["remove-input"]
+show_figure(
+    walk_figure(aurocs(walked, ": simulated" * privacy.simulated)),
+    caption="""From each paper's design, at the top, to the prospective one. The test patients
+    change between steps, so these intervals are not paired. A step can raise the score too: matching
+    hides age and record length, which are fair predictors.""",
+    alt="AUROC of the network, bag of words and record length at each step of each walk.",
+)
+
+# %% [markdown]
+# ### What gives the label away?
+#
+# We count the patients whom each of Deepr's choices touches. We also give each design a model that
+# is nearly blind: one that sees only how many codes and gap words a sentence has or, for onset,
+# only its last few events.
+
+# %% tags=["remove-input"]
+sampled = [walk.paper for walk in walks if not why_not(walk.paper)]
+for task in sampled:
+    if isinstance(task, Readmission):
+        flaws = paper_flaws(task.records, task.cohort)
+        show_table(
+            [
+                {"in Deepr's design": flaw, "share": privacy.rate(*counts)}
+                for flaw, counts in flaws.items()
+            ],
+            "The dead, and those soon out of sight, pass for patients who stayed well.",
+        )
+show_table(
+    [
+        {
+            "study": f"{name}, {design}",
+            "the blind model sees": "length and gaps"
+            if name == "readmission"
+            else f"the last {LAST_WORDS} events",
+            "its AUROC": one[SHORTCUT]["auroc"],
+            "the network's lead": (one[NETWORK] - one[SHORTCUT])["auroc"],
+        }
+        for name, steps in walked.items()
+        for design, one in ends(steps).items()
+        if one
+    ],
+    "How much the network adds to a nearly blind model: paired differences, with 95% intervals.",
+)
+
+# %% [markdown]
+# ### Does word2vec leak?
+#
+# Che's vectors seem to come from everyone's whole record, test patients and the disease's own
+# codes included. This book leaves out the test patients. A stricter rule also stops each record at
+# onset. We try all three on the same matched cohort.
+
+# %%
+matched = [task for task in sampled if isinstance(task, Onset)]
+corpora = {task.name: onset_audit.by_word2vec_corpus(task) for task in matched}
+
+# %% tags=["remove-input"]
+show_table(
+    {
+        f"{name}: word2vec reads": key[1],
+        "AUROC": one[key]["auroc"],
+        "minus the strictest": None
+        if key == onset_audit.STRICT
+        else (one[key] - one[onset_audit.STRICT])["auroc"],
+    }
+    for name, one in corpora.items()
+    for key in one.scores
+)
+
+# %% [markdown]
+# ### Is early prediction early?
+#
+# A hold-off drops the cases with short records, so the rows of Che's Table 3 describe different
+# people. A **fixed** cohort keeps, at every hold-off, only the matched sets that survive the
+# longest. And a first code soon after observation starts may belong to an old illness. A
+# **washout** keeps only the cases who were first watched for a year without one.
+
+# %%
+holdoffs = {task.name: onset_audit.by_cohort(task) for task in matched}
+
+# %% tags=["remove-input"]
+show_table(
+    [
+        {
+            "disease": name,
+            "cohort": kind,
+            "hold-off": days,
+            "cases": privacy.count(int(one.cohort.labels.sum())),
+            "the network's AUROC": one[CNN]["auroc"],
+        }
+        for name, cohorts in holdoffs.items()
+        for (kind, days), one in cohorts.items()
+    ],
+    f"""Che's design, with 95% intervals. The washout is {WASHOUT_DAYS} days. A cohort with too few
+    patients is not listed.""",
+)
+
+# %% [markdown]
+# ## Against stronger rivals
+#
+# From here on we follow one study: readmission, if the data allows. Neither paper tried a model of
+# how much care a patient has had. We add four rivals to bag of words:
+#
+# - **Record length alone.**
+# - **LACE** {cite:p}`vanwalraven2010lace` gives points for the length of the stay, an acute
+#   admission, comorbidity and recent emergencies. It was made for death or readmission within 30
+#   days, so we refit the step from points to risk.
+# - **Logistic regression** and **LightGBM on care** see the codes, each stay and visit, how recent
+#   they are, and age and sex. That is more than the network is given.
+#
+# Each model with a penalty or a size to choose gets a grid search on the development patients.
+
+# %%
+usable = [walk for walk in walks if not why_not(walk.prospective)]
+if not usable:
+    say_unsupported(["The rest needs a prospective cohort."], anything_left=False)
+paper, task = usable[0].paper, usable[0].prospective
+candidates, left_out = review.rivals(task)
+result = task.compare(candidates)
+study.report(result)
+
+# %% tags=["remove-input"]
+say_unsupported(left_out)
+network = key_of("cnn", candidates)
+leads = {key: (result[network] - result[key])["auroc"] for key in candidates}
+del leads[network]
+show_table(
+    [
+        {
+            "model": NAMES[key[0]],
+            "AUROC": result[key]["auroc"],
+            "the network's lead": leads.get(key),
+            "AUPRC": result[key]["auprc"],
+            "Brier score": result[key]["brier"],
+        }
+        for key in candidates
+    ],
+    f"""{task.outcome.capitalize()} in the prospective design, with 95% intervals from resampling
+    patients. The lead is a paired difference in AUROC. The Brier score is the mean squared error of
+    the risks, so less is better.""",
+)
+if LACE in candidates and "emergency" not in task.records.events["setting"]:
+    say("""These records hold no emergency visits, so LACE counts only earlier unplanned admissions
+    as emergencies, and may do worse than it could.""")
+
+# %% [markdown]
+# ### Would another seed agree?
+#
+# An interval covers the luck of the test sample. For the luck of training we train the network
+# again, from other seeds and, for Deepr, other shuffles. {doc}`09_motifs` does the same for the
+# motifs.
+
+# %%
+tuned = {} if why_not(paper) else {paper: paper.compare(paper.papers_models())}
+gains = dict(review.gains_by_seed(tuned | {task: result}))
+
+# %% tags=["remove-input"]
+metrics = {"paper": ("accuracy", "accuracy"), "prospective": ("auroc", "AUROC")}
+show_table(
+    [
+        {"gain in": f"{title}, {one.cohort.design} design"}
+        | {f"seed {study.seed + n}": run[metric] for n, run in enumerate(runs)}
+        | {"spread": float(np.ptp([run[metric].value for run in runs]))}
+        for one, runs in gains.items()
+        for metric, title in [metrics[one.cohort.design]]
+    ],
+    "The network minus bag of words: paired differences, and their range over the seeds.",
+)
+if paper in gains and isinstance(paper, Readmission):
+    theirs = {(m, v): value for m, v, value in published("deepr_table_1").rows()}
+    reach = 1.96 * gains[paper][0].standard_error("accuracy")
+    say(f"""Deepr's published gain in accuracy is {theirs[DEEPR] - theirs[BOW]:.3f}, on 1,660 test
+    patients. With {privacy.count(tuned[paper].rows.height)} here, the test sample alone moves such a
+    gain by ±{reach:.3f}.""")
+
+# %% [markdown]
+# ## Would acting on it help?
+#
+# Risks are **calibrated** if they can be taken at their word. A slope under 1 means that they are
+# too extreme, and an intercept under 0 that they are too high. A ward that can follow up only a few
+# patients cares more about **precision**: the outcome rate among those at highest risk.
+
+# %% tags=["remove-input"]
+overall = privacy.rate(int(result.labels.sum()), len(result.labels))
+show_table(
+    [
+        {"model": NAMES[key[0]]} | review.in_use(result, key, privacy)
+        for key in candidates
+    ],
+    f"""Calibration and precision, with 95% intervals, before any recalibration. Flagging at random
+    would have a precision of {overall}.""",
+)
+
+# %% [markdown]
+# Whoever flags patients at a risk of one in five accepts four false alarms for each true one. So
+# each false alarm costs a quarter of a true one, and what is left is the **net benefit**
+# {cite:p}`vickers2006decision`. A model is of use only where it beats both flagging everyone and
+# flagging nobody.
+
+# %% tags=["remove-input"]
+bins = {NAMES[key[0]]: result.bins(key) for key in candidates}
+show_figure(
+    decision_curves(bins),
+    caption="""Decision curves, in true alarms per 100 predictions after paying for the false ones.
+    Whole bins of patients are flagged, which makes the curves a little rough.""",
+    alt="Net benefit against the risk threshold for each model, and for flagging everyone or nobody.",
+)
+
+# %% [markdown]
+# ### The paper's model, at the true prevalence
+#
+# A model trained on a balanced sample has learned that the outcome is common
+# {cite:p}`reps2021design`. We take the network from the paper's design to the prospective test
+# patients, leaving out any that it learned from.
+
+# %% tags=["remove-input"]
+both, left_out = None, ["The paper's design has too few patients."]
+if tuned:
+    both, left_out = review.if_supported(
+        review.transplanted, tuned[paper], task, result
+    )
+say_unsupported(left_out)
+if both:
+    threshold = np.array([round(2 * both.labels.mean() / (1 + both.labels.mean()), 2)])
+    show_table(
+        [
+            {"trained in": f"{key[1]} design", "AUROC": both[key]["auroc"]}
+            | {
+                name: value
+                for name, value in review.in_use(both, key, privacy).items()
+                if name != "precision, top 5%"
+            }
+            | {"net benefit": 100 * net_benefit(both.bins(key), threshold).item()}
+            for key in both.scores
+        ],
+        f"""The two networks on the same prospective rows. Net benefit is per 100 predictions, at a
+        threshold of {threshold.item():.0%}, which is about twice the usual odds.""",
+    )
+
+# %% [markdown]
+# ## For whom, and for how long?
+#
+# An average can hide a group that is served badly. The `subgroups` setting adds columns of your
+# own to sex and age.
+
+# %%
+groups, any_left_out = review.by_subgroup(task, result)
+
+# %% tags=["remove-input"]
+if groups:
+    show_table(
+        groups,
+        """Test patients by group, with 95% intervals. AUROC is often lower inside an age band, where
+        age no longer helps. An intercept above 0 means that the group's risks are too low.""",
+    )
+if any_left_out:
+    say(
+        "Groups with under 11 patients of either outcome, or past a trait's 12 largest, are left out."
+    )
+elif not groups:
+    say_unsupported(["The records give no sex, date of birth or other group."])
+
+# %% [markdown]
+# A model in use is always older than its patients. So we test on the latest 30% of prediction
+# times, and learn only from labels that were known before that period began. No patient is on both
+# sides. As a control, each model also learns from equally many rows of any date.
+
+# %%
+periods, left_out = review.if_supported(review.by_time, task, candidates)
+
+# %% tags=["remove-input"]
+say_unsupported(left_out)
+if periods:
+    past, any_time = periods
+    show_table(
+        [
+            {
+                "model": NAMES[key[0]],
+                "AUROC, from the past": past[key]["auroc"],
+                "minus the control": (past[key] - any_time[key])["auroc"],
+                "intercept": review.calibration_of(past, key).intercept,
+            }
+            for key in candidates
+        ],
+        """A split by time, with 95% intervals. Word2vec and the grid search would have seen the
+        later period, so these models go without both.""",
+    )
+
+# %% [markdown]
+# ## What we learned
+
+# %% tags=["remove-input"]
+for name, steps in from_nothing.items():
+    start = steps["The paper's design"]
+    made = verdict(start[NETWORK]["auroc"], above=0.5) == "holds"
+    finding = "makes a score" if made else "makes no score that we can detect"
+    say(f"""**From nothing, {name}.** The paper's design {finding}. On simulated patients with no
+    signal the network gets {network_at_ends(steps)}.""")
+for name, steps in walked.items():
+    found = {step: one[NETWORK]["auroc"].value for step, one in steps.items() if one}
+    moves = dict(zip(list(found)[1:], np.diff(list(found.values())), strict=True))
+    say(f"**The walk, {name}.** The network gets {network_at_ends(steps)}.")
+    if len(found) == len(steps):
+        step = max(moves, key=lambda step: abs(moves[step]))
+        say(f"Its largest move, of {abs(moves[step]):.3f}, comes at “{step}”.")
+for one in corpora.values():
+    leak = (one[onset_audit.LEAKY] - one[onset_audit.STRICT])["auroc"]
+    say(f"**Word2vec.** {in_words(leak, 'The leaky corpus', 'the strictest')}.")
+outcomes = {1: "is ahead of", 0: "cannot be told from", -1: "is behind"}
+standing = [
+    f"{words}: {'; '.join(names)}"
+    for sign, words in outcomes.items()
+    if (names := [NAMES[key[0]] for key, lead in leads.items() if lead.sign == sign])
+]
+say(f"**Rivals.** In prospective AUROC the paper's network {'. It '.join(standing)}.")
+slope, intercept = review.calibration_of(result, network)
+sound = slope.low <= 1 <= slope.high and intercept.sign == 0
+say(f"""**Calibration.** Its slope is {slope:.2f} and its intercept {intercept:.2f}, so its risks
+{"show no clear miscalibration" if sound else "need recalibrating before use"}.""")
+if periods:
+    ageing = (past[network] - any_time[network])["auroc"]
+    say(f"**Time.** {in_words(ageing, 'The network from the past', 'its control')}.")
+
+# %% [markdown]
+# A walk shows what a design *can* do, on these records. It cannot say how much of the published
+# scores was made that way, since the papers' data is private. The size of each step also depends on
+# the order of the steps. And all of this is one source of data: only another hospital's records can
+# show that a model travels. {doc}`12_beyond` gives the network what its rivals were given.
+#
+# ## Exercises
+#
+# **1.** Work out patient A's LACE points at his second discharge. The episode began as an emergency
+# and lasted ten nights. He has had an infarction and has diabetes, and his last emergency was ten
+# weeks earlier.
+
+# %% tags=["solution", "hide-cell"]
+points = lace_points(example, his[1])
+show_table(points.with_columns(total=points.sum_horizontal()))
+
+# %% [markdown]
+# **2.** Of 100 discharges a model flags 20, and 8 of those come back. Is it worth using for someone
+# who would act at a risk of 25%? At 50%?
+
+# %% tags=["solution", "hide-cell"]
+for risk in (0.25, 0.5):
+    benefit = 8 - 12 * risk / (1 - risk)
+    answer = "better" if benefit > 0 else "worse"
+    say(f"At {risk:.0%} the net benefit is {benefit:g}: {answer} than flagging nobody.")
+
+# %% [markdown]
+# **3.** Does the network owe its score from nothing to convolutions? Compare it with bag of words
+# and record length in Deepr's design.
+
+# %% tags=["solution", "hide-cell"]
+start = from_nothing["readmission"]["The paper's design"]
+for key in (COUNTS, LENGTH):
+    lead = (start[NETWORK] - start[key])["auroc"]
+    say(f"With no signal, {in_words(lead, 'the network', WALKERS[key].lower())}.")

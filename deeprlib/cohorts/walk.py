@@ -1,0 +1,102 @@
+"""Cohorts that lie between a paper's design and the prospective one. Only the audit uses them."""
+
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort, Flow
+from deeprlib.cohorts.onset import OnsetRules, matched_sets, onset_cohort, with_events
+from deeprlib.cohorts.readmission import HORIZON, days_after_index, discharges, one_discharge_each
+from deeprlib.cohorts.splits import draw
+from deeprlib.records.tables import Records
+
+WASHOUT_DAYS = 365
+
+
+def readmission_steps(
+    records: Records, paper: Cohort, prospective: Cohort, seed: int
+) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
+    """The steps on the paper's sample and split, then those on everyone and the usual split."""
+    by_discharge = pl.col("readmitted").cast(pl.Int8).alias("label")
+    drawn = one_discharge_each(discharges(records).drop_nulls("end"), seed)
+    drawn = drawn.select("patient_id", "index_time", by_discharge, "episode", "last_stay")
+    redrawn = drawn.join(
+        paper.rows.select("patient_id", "split"), on="patient_id", maintain_order="left"
+    )
+
+    def among(cohort: Cohort, rows: pl.DataFrame, others: pl.DataFrame) -> Cohort:
+        kept = pl.col("episode").is_in(others["episode"].implode())
+        return replace(cohort, rows=rows.filter(kept))
+
+    sampled = {
+        "The paper's design": paper,
+        "Label the discharge": replace(paper, rows=paper.rows.with_columns(by_discharge)),
+        "Allow a case's last discharge": replace(paper, rows=redrawn),
+        "Heed death and follow-up": among(paper, redrawn, prospective.rows),
+    }
+    return sampled, {
+        "Take every patient": among(prospective, prospective.rows, drawn),
+        "Take every discharge: prospective": prospective,
+    }
+
+
+def paper_flaws(records: Records, paper: Cohort) -> dict[str, tuple[int, int]]:
+    """For each flaw of Deepr's sample, how many patients it touches, and out of how many."""
+    is_return = pl.col("unplanned") & (pl.col("start") - pl.col("end").shift() <= HORIZON)
+    episodes = discharges(records).with_columns(
+        returned=is_return.fill_null(False).cum_max().over("patient_id")
+    )
+    rows = episodes.join(paper.rows.select("episode", "label"), on="episode")
+    cases, controls = rows.filter(label=1), rows.filter(label=0)
+    flaws = {
+        "Cases with a readmission already in the input": (cases, pl.col("returned")),
+        "Cases not readmitted after the drawn discharge": (cases, ~pl.col("readmitted")),
+        f"Controls dead within {HORIZON.days} days": (
+            controls,
+            days_after_index("death") <= HORIZON,
+        ),
+        f"Controls observed for under {HORIZON.days} days": (
+            controls,
+            days_after_index("observed_to") < HORIZON,
+        ),
+    }
+    return {name: (group.filter(has).height, group.height) for name, (group, has) in flaws.items()}
+
+
+def both_cut(records: Records, task: str, rules: OnsetRules, seed: int, matched: bool) -> Cohort:
+    """Che's cohort, but each control is cut as long into observation as a random case is."""
+    return onset_cohort(records, task, rules, "paper", seed, partial(_both_cut, matched=matched))
+
+
+def _both_cut(
+    rows: pl.DataFrame, days: pl.DataFrame, rules: OnsetRules, flow: Flow, seed: int, matched: bool
+) -> pl.DataFrame:
+    onset, start, cut = pl.col("onset"), pl.col("observed_from").dt.date(), pl.col("index_time")
+    few = pl.col("available") < rules.min_events
+    rows = rows.with_columns(label=onset.is_not_null(), index_time=onset)
+    cases = with_events(rows.filter("label"), days).filter(~few)
+    waits = cases.select(onset - start).to_series().sort()
+    if not waits.is_empty():
+        lent = waits[(draw(rows["patient_id"], seed, "cut") * len(waits)).cast(pl.Int64)]
+        rows = rows.with_columns(index_time=onset.fill_null(start + lent))
+    gone = pl.min_horizontal("death", "observed_to").dt.date() < cut
+    rows = flow.exclude(rows, gone & ~pl.col("label"), "controls gone before their cut")
+    rows = flow.exclude(with_events(rows, days), few, f"had under {rules.min_events} events")
+    return matched_sets(rows, rules, flow, seed) if matched else rows
+
+
+def held_off(cohort: Cohort, days: int) -> Cohort:
+    """The same matched sets, with each case cut `days` before onset."""
+    earlier = (pl.col("onset") - timedelta(days)).cast(cohort.rows.schema["index_time"])
+    rows = cohort.rows.with_columns(index_time=earlier.fill_null(pl.col("index_time")))
+    return replace(cohort, rows=rows.drop("events"))
+
+
+def washed_out(cohort: Cohort) -> Cohort:
+    """The matched sets whose case was watched for `WASHOUT_DAYS` without the disease."""
+    starts = cohort.patients.select("patient_id", "observed_from")
+    rows = cohort.rows.join(starts, on="patient_id", maintain_order="left")
+    early = pl.col("onset") - pl.col("observed_from").dt.date() < timedelta(WASHOUT_DAYS)
+    return replace(cohort, rows=rows.filter(~early.any().over("matched_to")))
