@@ -109,8 +109,8 @@ show_table(his.select("index_time", "readmitted"))
 # | Take every control | The matching goes. |
 # | Cut at a landmark | Nobody is cut on the eve of diagnosis, and onset must fall in a window. |
 #
-# Each step trains three models afresh, with the middle penalty of their grids: the network, bag of
-# words, and a logistic regression on the **length of the record alone**.
+# Each step trains three models afresh: the network, bag of words, and a logistic regression on the
+# **length of the record alone**.
 #
 # We first walk through simulated records with the signal switched off. Everyone has the same
 # chance of an emergency, of diabetes and of death, whatever their record says. An honest design
@@ -148,7 +148,8 @@ show_figure(
     walk_figure(aurocs(from_nothing, ": simulated, no signal")),
     caption="""Simulated patients with nothing to predict, whatever the data of the rest of this
     book. Read downwards. Any real distance from the dashed line was made by the design, though
-    about one interval in twenty misses it by luck. These networks start from random vectors.""",
+    about one interval in twenty misses it by luck. These models have no word2vec and no tuning, and
+    learn from a small share of the patients so that most can be tested.""",
     alt="AUROC of three models at each step from the papers' designs to the prospective one, on "
     "simulated records with no signal.",
 )
@@ -156,11 +157,13 @@ show_figure(
 # %% [markdown]
 # ## The walk
 #
-# Now the same steps on this book's records. We audit one disease, and use no hold-off.
+# Now the same steps on this book's records. We audit one disease, and use no hold-off. A step
+# borrows its word vectors and penalties from the design whose splits it shares.
 
 # %%
 walks, left_out = supported_walks(study)
-say_source(study.records(), privacy)
+for records in dict.fromkeys(map(study.records, ("hospital", "claims"))):
+    say_source(records, privacy)
 say_unsupported(left_out, anything_left=bool(walks))
 walked = take(walks)
 
@@ -190,7 +193,8 @@ for task in sampled:
                 {"in Deepr's design": flaw, "share": privacy.rate(*counts)}
                 for flaw, counts in flaws.items()
             ],
-            "The dead, and those soon out of sight, pass for patients who stayed well.",
+            """The dead, and those soon out of sight, pass for patients who stayed well. Each can be
+            counted only if the records give deaths, or have an end.""",
         )
 show_table(
     [
@@ -364,7 +368,8 @@ show_table(
 # flagging nobody.
 
 # %% tags=["remove-input"]
-bins = {NAMES[key[0]]: result.bins(key) for key in candidates}
+order = dict.fromkeys([network, key_of("bow_lr", candidates), *candidates])
+bins = {NAMES[key[0]]: result.bins(key) for key in order}
 show_figure(
     decision_curves(bins),
     caption="""Decision curves, in true alarms per 100 predictions after paying for the false ones.
@@ -427,7 +432,7 @@ elif not groups:
     say_unsupported(["The records give no sex, date of birth or other group."])
 
 # %% [markdown]
-# A model in use is always older than its patients. So we test on the latest 30% of prediction
+# A model in use has learned only from the past. So we test on the latest 30% of prediction
 # times, and learn only from labels that were known before that period began. No patient is on both
 # sides. As a control, each model also learns from equally many rows of any date.
 
@@ -465,10 +470,12 @@ for name, steps in from_nothing.items():
 for name, steps in walked.items():
     found = {step: one[NETWORK]["auroc"].value for step, one in steps.items() if one}
     moves = dict(zip(list(found)[1:], np.diff(list(found.values())), strict=True))
-    say(f"**The walk, {name}.** The network gets {network_at_ends(steps)}.")
+    text = f"**The walk, {name}.** The network gets {network_at_ends(steps)}."
     if len(found) == len(steps):
         step = max(moves, key=lambda step: abs(moves[step]))
-        say(f"Its largest move, of {abs(moves[step]):.3f}, comes at “{step}”.")
+        kind = "rise" if moves[step] > 0 else "fall"
+        text += f" Its largest move is a {kind} of {abs(moves[step]):.3f}, at “{step}”."
+    say(text)
 for one in corpora.values():
     leak = (one[onset_audit.LEAKY] - one[onset_audit.STRICT])["auroc"]
     say(f"**Word2vec.** {in_words(leak, 'The leaky corpus', 'the strictest')}.")
@@ -482,10 +489,11 @@ say(f"**Rivals.** In prospective AUROC the paper's network {'. It '.join(standin
 slope, intercept = review.calibration_of(result, network)
 sound = slope.low <= 1 <= slope.high and intercept.sign == 0
 say(f"""**Calibration.** Its slope is {slope:.2f} and its intercept {intercept:.2f}, so its risks
-{"show no clear miscalibration" if sound else "need recalibrating before use"}.""")
+{"show no clear miscalibration" if sound else "are measurably off"}.""")
 if periods:
     ageing = (past[network] - any_time[network])["auroc"]
-    say(f"**Time.** {in_words(ageing, 'The network from the past', 'its control')}.")
+    say(f"""**Time.** {in_words(ageing, "In AUROC the network from the past", "its control")}. Its
+    intercept in the later period is {review.calibration_of(past, network).intercept:.2f}.""")
 
 # %% [markdown]
 # A walk shows what a design *can* do, on these records. It cannot say how much of the published

@@ -11,8 +11,16 @@ from builders import day, event, records_of, stay
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
 from deeprlib.cohorts.periods import from_any_time, split_by_time
 from deeprlib.cohorts.readmission import HORIZON, readmission_cohort
+from deeprlib.cohorts.splits import draw
 from deeprlib.cohorts.targets import TARGETS
-from deeprlib.cohorts.walk import both_cut, held_off, paper_flaws, readmission_steps, washed_out
+from deeprlib.cohorts.walk import (
+    both_cut,
+    held_off,
+    new_to,
+    paper_flaws,
+    readmission_steps,
+    washed_out,
+)
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.clinical import net_benefit, subgroups, top_precision
 from deeprlib.models.lace import lace_points
@@ -127,6 +135,15 @@ def test_each_step_of_deeprs_walk_changes_one_thing(hospital):
     assert patients["patient_id"].is_unique().all()
 
 
+def test_patients_new_to_the_papers_model_are_not_chosen_by_outcome(hospital):
+    paper, prospective = (readmission_cohort(hospital, one) for one in ("paper", "prospective"))
+    ids = prospective.rows["patient_id"]
+    kept = new_to(paper, ids, 0)
+    assert not set(ids[kept]) & set(paper.rows.filter(pl.col("split") != "test")["patient_id"])
+    place = draw(ids, 0, "split").to_numpy()
+    assert place[kept].min() > np.delete(place, kept).max()
+
+
 def test_controls_are_cut_as_far_into_observation_as_cases(claims):
     rows = both_cut(claims, "diabetes", RULES, 0, matched=False).rows
     rows = rows.join(claims.patients, on="patient_id")
@@ -220,5 +237,5 @@ def test_deeprs_design_makes_a_score_from_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     walk, _ = walks_without_signal(Study("test", Settings(size="small")))
     first, *_, last = (step[NETWORK] for step in take([walk])["readmission"].values())
-    assert first["auroc"].low > 0.55
+    assert first["auroc"].value > 0.5 + 3 * first.standard_error("auroc")
     assert abs(last["auroc"].value - 0.5) < 3 * last.standard_error("auroc")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Flow
@@ -53,16 +54,26 @@ def paper_flaws(records: Records, paper: Cohort) -> dict[str, tuple[int, int]]:
     flaws = {
         "Cases with a readmission already in the input": (cases, pl.col("returned")),
         "Cases not readmitted after the drawn discharge": (cases, ~pl.col("readmitted")),
-        f"Controls dead within {HORIZON.days} days": (
-            controls,
-            days_after_index("death") <= HORIZON,
-        ),
-        f"Controls observed for under {HORIZON.days} days": (
-            controls,
-            days_after_index("observed_to") < HORIZON,
-        ),
     }
+    if records.patients["death"].count():
+        dead = days_after_index("death") <= HORIZON
+        flaws[f"Controls dead within {HORIZON.days} days"] = controls, dead
+    if records.patients["observed_to"].count():
+        unseen = days_after_index("observed_to") < HORIZON
+        flaws[f"Controls observed for under {HORIZON.days} days"] = controls, unseen
     return {name: (group.filter(has).height, group.height) for name, (group, has) in flaws.items()}
+
+
+def new_to(paper: Cohort, patient_ids: pl.Series, seed: int) -> np.ndarray:
+    """The places of patients whom a model of the paper's design cannot have learned from.
+
+    Its sample is rich in cases, so dropping only those it saw would lower the outcome rate.
+    Everyone whose split draw is as low as theirs goes too.
+    """
+    learned = paper.rows.filter(pl.col("split") != "test")["patient_id"]
+    seen = patient_ids.is_in(learned.implode()).to_numpy()
+    place = draw(patient_ids, seed, "split").to_numpy()
+    return np.flatnonzero(place > place[seen].max(initial=-1))
 
 
 def both_cut(records: Records, task: str, rules: OnsetRules, seed: int, matched: bool) -> Cohort:

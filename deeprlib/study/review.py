@@ -10,6 +10,7 @@ import polars as pl
 from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.cohorts.periods import from_any_time, split_by_time
 from deeprlib.cohorts.readmission import HORIZON
+from deeprlib.cohorts.walk import new_to
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.calibration import Calibration, calibration
 from deeprlib.evaluation.clinical import rarer_outcome, subgroups, top_precision
@@ -124,8 +125,7 @@ def gains_by_seed(results: Mapping[Task, Comparison]) -> Iterator[tuple[Task, li
 def transplanted(paper: Comparison, task: Task, result: Comparison) -> Comparison:
     """Each design's network, on the prospective test rows of patients that neither learned from."""
     key, test = key_of("cnn", result.risks), task.folds[0].test
-    seen = paper.cohort.rows.filter(pl.col("split") != "test")["patient_id"]
-    fresh = np.flatnonzero(~task.cohort.rows["patient_id"][test].is_in(seen.implode()))
+    fresh = new_to(paper.cohort, task.cohort.rows["patient_id"][test], task.study.seed)
     if not _large_enough(result.rows[fresh]):
         raise Unsupported("Too few test patients are new to the networks of both designs.")
     inputs = task.papers_models()[key].inputs[test[fresh]]

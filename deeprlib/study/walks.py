@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from deeprlib.cohorts.cohort import Cohort
+from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.folds import folds_for
 from deeprlib.cohorts.onset import MAX_EVENTS
 from deeprlib.cohorts.walk import both_cut, readmission_steps
@@ -11,8 +11,8 @@ from deeprlib.errors import Unsupported
 from deeprlib.models.shortcuts import few_numbers_lr, length, length_and_gaps
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
-from deeprlib.study.comparison import Candidate, Comparison, Key
-from deeprlib.study.onset import BOW, CNN, Onset
+from deeprlib.study.comparison import Candidate, Comparison
+from deeprlib.study.onset import BOW, Onset
 from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
@@ -22,59 +22,80 @@ NETWORK, COUNTS = ("cnn", "walk"), ("bow_lr", "walk")
 LENGTH, SHORTCUT = ("length_lr", "words"), ("shortcut", "walk")
 WALKERS = {NETWORK: "The paper's network", COUNTS: "Bag of words", LENGTH: "Record length alone"}
 LAST_WORDS = 5
-NO_SIGNAL_PATIENTS = {"hospital": 6_000, "claims": 12_000}  # at most
+NO_SIGNAL_PATIENTS = {"hospital": 16_000, "claims": 24_000}  # at most
 
 Step = tuple[str, Task, Cohort, Sentences]  # the task lends its models and its held-out patients
 
 
 @dataclass(frozen=True)
 class Walk:
-    """One study in its two designs. Without `word2vec`, its networks start from random vectors."""
+    """One study in its two designs.
+
+    Simulated patients are plentiful, so a `quick` walk learns from the small test split and tests
+    on the large training split. It goes without word2vec and the grid search.
+    """
 
     paper: Task
     prospective: Task
-    word2vec: bool = True
+    quick: bool = False
 
     @property
     def name(self) -> str:
         return self.paper.name
 
-    def steps(self) -> Iterator[Step]:
+    def trials(self) -> dict[str, Trial | None]:
+        """The steps in order. None where the design that would lend its models is too small."""
+        tasks = self.paper, self.prospective
+        models = {task: self._models(task) for task in tasks if not why_not(task)}
         if isinstance(self.paper, Onset) and isinstance(self.prospective, Onset):
-            return _onset_steps(self.paper, self.prospective)
-        return _readmission_steps(self.paper, self.prospective)
-
-    def models(self, task: Task, sentences: Sentences) -> dict[Key, Candidate]:
-        """`SHORTCUT` reads the length and gaps of Deepr's sentences, or the end of Che's."""
-        if isinstance(task, Onset):
-            counts = task.candidate(*BOW)
-            network = task.candidate(*CNN) if self.word2vec else task.candidate("cnn", "Rand")
-            shortcut = replace(counts, inputs=sentences.last(LAST_WORDS))
+            steps = _onset_steps(self.paper, self.prospective)
         else:
-            assert isinstance(task, Readmission)
-            counts = task.bag_of_words()
-            network = task.network("word2vec" if self.word2vec else "rand")
-            shortcut = Candidate(few_numbers_lr(), length_and_gaps(sentences))
+            steps = _readmission_steps(*tasks)
         return {
-            NETWORK: replace(network, inputs=sentences),
-            COUNTS: replace(counts, inputs=sentences),
-            LENGTH: Candidate(few_numbers_lr(), length(sentences)),
+            name: self._trial(task, cohort, sentences, *models[task]) if task in models else None
+            for name, task, cohort, sentences in steps
+        }
+
+    def _models(self, task: Task) -> list[Candidate]:
+        """Bag of words and the network, with the penalties that suited `task`."""
+        if self.quick:
+            if isinstance(task, Onset):
+                return [task.candidate(*BOW), task.candidate("cnn", "Rand")]
+            assert isinstance(task, Readmission)
+            return [task.bag_of_words(), task.network("rand")]
+        candidates = task.papers_models()
+        tuned = task.compare(candidates).tuned
+        models = []
+        for key, one in candidates.items():
+            chosen = {name: [fold.parameters[name] for fold in tuned[key]] for name in one.grid}
+            models.append(replace(one, grid={}, per_fold={**one.per_fold, **chosen}))
+        return models
+
+    def _trial(
+        self, task: Task, cohort: Cohort, words: Sentences, counts: Candidate, network: Candidate
+    ) -> Trial:
+        folds = folds_for(cohort, task.study.seed, task.pooled)
+        if self.quick:
+            folds = [Fold(test, dev, train) for train, dev, test in folds]
+        if isinstance(task, Onset):
+            shortcut = replace(counts, inputs=words.last(LAST_WORDS))
+        else:
+            shortcut = Candidate(few_numbers_lr(), length_and_gaps(words))
+        candidates = {
+            NETWORK: replace(network, inputs=words),
+            COUNTS: replace(counts, inputs=words),
+            LENGTH: Candidate(few_numbers_lr(), length(words)),
             SHORTCUT: shortcut,
         }
+        return Trial(cohort, folds, candidates)
 
 
 def take(walks: Sequence[Walk]) -> dict[str, dict[str, Comparison | None]]:
     """Each walk's steps in order, with None for one that has too few patients."""
-    names: dict[str, list[str]] = {}
-    trials = {}
-    for walk in walks:
-        for step, task, cohort, sentences in walk.steps():
-            names.setdefault(walk.name, []).append(step)
-            if not why_not(task):
-                folds = folds_for(cohort, task.study.seed, task.pooled)
-                trials[walk.name, step] = Trial(cohort, folds, walk.models(task, sentences))
+    plans = {walk.name: walk.trials() for walk in walks}
+    trials = {(name, step): one for name in plans for step, one in plans[name].items() if one}
     results = run_trials(walks[0].paper.study, trials)
-    return {name: {step: results.get((name, step)) for step in names[name]} for name in names}
+    return {name: {step: results.get((name, step)) for step in plans[name]} for name in plans}
 
 
 def why_not(task: Task) -> str:
@@ -112,13 +133,15 @@ def walks_without_signal(study: Study) -> list[Walk]:
     """Both studies on simulated patients whose outcomes are pure chance."""
     hospital, claims = (
         study.simulating(
-            signal="none", patients=min(most, study.size.simulated_patients[name]), min_events=10
+            signal="none",
+            patients=min(most, 2 * study.size.simulated_patients[name]),
+            min_events=10,
         )
         for name, most in NO_SIGNAL_PATIENTS.items()
     )
     return [
-        Walk(Readmission(hospital, "paper"), Readmission(hospital, "prospective"), False),
-        Walk(Onset(claims, "diabetes", "paper"), Onset(claims, "diabetes", "prospective"), False),
+        Walk(Readmission(hospital, "paper"), Readmission(hospital, "prospective"), True),
+        Walk(Onset(claims, "diabetes", "paper"), Onset(claims, "diabetes", "prospective"), True),
     ]
 
 
