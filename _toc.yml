@@ -20,6 +20,12 @@ parts:
       - file: chapters/08_code_space
       - file: chapters/09_motifs
       - file: chapters/10_patients
+  - caption: Does it hold up?
+    numbered: 1
+    chapters:
+      - file: chapters/11_audit
+      - file: chapters/12_beyond
+      - file: chapters/13_public_data
   - caption: Appendix
     chapters:
       - file: chapters/own_data
@@ -27,5 +33,6 @@ parts:
       - file: chapters/settings
       - file: chapters/library
       - file: chapters/choices
+      - file: chapters/tripod
       - file: chapters/speed
       - file: chapters/bibliography

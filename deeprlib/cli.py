@@ -119,6 +119,23 @@ def score(
 
 
 @app.command()
+def record(
+    folder: Annotated[Path, typer.Argument(help="Holds meps/, uci-diabetes-130/ and de-synpuf/.")],
+    out: Annotated[Path, typer.Option(help="Folder for the two files.")] = Path("data/results"),
+) -> None:
+    """Run the comparison on the public data sets, and record its aggregate results."""
+    from deeprlib.study.output import refuse_inside
+    from deeprlib.study.public import compute_record
+    from deeprlib.study.session import Study
+    from deeprlib.study.settings import Settings
+
+    refuse_inside(out, folder)
+    study = Study("public_data", Settings())
+    compute_record(study, folder, lambda step: print(step, file=sys.stderr)).write(out)
+    print(f"Wrote the results to {out}.")
+
+
+@app.command()
 def simulate(
     out: Annotated[Path, typer.Option(help="Folder to write the tidy tables to.")],
     profile: Annotated[Profile, typer.Option(help="The kind of records.")] = Profile.hospital,

@@ -14,6 +14,7 @@ from deeprlib.cohorts.present import free_of_target, latest_discharges
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import UserError
 from deeprlib.records.readers import read_records
+from deeprlib.study.contenders import PLUS
 from deeprlib.study.keeping import keep_model
 from deeprlib.study.readmission import Readmission
 from deeprlib.study.saved import SavedModel
@@ -81,7 +82,7 @@ def trained(request, tmp_path_factory):
         patch.chdir(folder)
         study = Study("test", Settings(data=folder / "records", size="small"))
     task = Readmission(study, "prospective")
-    candidate = task.network() if request.param == "cnn" else task.deepr_plus()
+    candidate = task.network() if request.param == "cnn" else task.contenders()[PLUS]
     model = task.compare({("", ""): candidate}).tuned["", ""][0].model
     return task, keep_model(task, model), study.folder / "models" / "readmission", candidate.inputs
 

@@ -1,7 +1,10 @@
 """Run slow work in parallel, once. Results are keyed on their inputs' content and on the code."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -10,12 +13,13 @@ from typing import Any, TypeVar
 
 import joblib
 
+from deeprlib.errors import UserError
 from deeprlib.paths import PACKAGE
 from deeprlib.study.output import replacing
 
 Result = TypeVar("Result")
 LAYERS = ("records", "cohorts", "sentences", "models", "evaluation", "explain", "plots", "study")
-NUMERIC_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "gensim", "polars")
+NUMERIC_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "gensim", "lightgbm", "polars")
 
 
 def content_digest(paths: Iterable[Path]) -> str:
@@ -44,6 +48,7 @@ def code_digest(layer: str = LAYERS[-1]) -> str:
 @dataclass(frozen=True)
 class Cache:
     folder: Path
+    cluster: str | None = None  # the address of a Dask scheduler, in place of this machine
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self.map(function, [arguments])[0]
@@ -55,14 +60,37 @@ class Cache:
         code = code_digest(function.__module__.split(".")[1])
         paths = [self.folder / joblib.hash((code, function.__name__, call)) for call in calls]
         missing = {path: call for path, call in zip(paths, calls, strict=True) if not path.exists()}
-        # joblib divides the cores among its workers, so that their threads do not fight.
-        workers = max(min(len(missing), joblib.cpu_count()), 1)
-        parallel = joblib.Parallel(workers, return_as="generator_unordered", max_nbytes=None)
-        jobs = (joblib.delayed(_tagged)(path, function, call) for path, call in missing.items())
-        for path, result in parallel(jobs):
-            with replacing(path) as partial:
-                joblib.dump(result, partial)
-        return [joblib.load(path) for path in paths]
+        if missing:
+            jobs = (joblib.delayed(_tagged)(path, function, call) for path, call in missing.items())
+            with self._workers(len(missing)) as parallel:
+                for path, result in parallel(jobs):
+                    with replacing(path) as partial:
+                        partial.write_bytes(pickle.dumps(result))
+        return [pickle.loads(path.read_bytes()) for path in paths]
+
+    @contextmanager
+    def _workers(self, jobs: int) -> Iterator[joblib.Parallel]:
+        options = {"return_as": "generator_unordered", "max_nbytes": None}
+        with warnings.catch_warnings():
+            # joblib replaces a worker that has grown, between jobs, and loses nothing by it.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            if self.cluster:
+                with _client(self.cluster), joblib.parallel_config("dask"):
+                    yield joblib.Parallel(-1, batch_size=1, **options)
+            else:
+                # joblib divides the cores among its workers, so that their threads do not fight.
+                yield joblib.Parallel(min(jobs, joblib.cpu_count()), batch_size=1, **options)
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+
+        return Client(address)
+    except ImportError:
+        raise UserError('`cluster` needs Dask. In the checkout, pip install ".[dask]".') from None
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
 def _tagged(

@@ -1,14 +1,13 @@
 """Tune models on development patients, then score each once on the same test patients."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import expit, logit
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
 
 from deeprlib.cohorts.cohort import Cohort, Fold
@@ -33,6 +32,12 @@ class Candidate:
     inputs: Any
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     per_fold: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def untuned(self) -> "Candidate":
+        """With only the middle point of its grid."""
+        return replace(
+            self, grid={k: [values[len(values) // 2]] for k, values in self.grid.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -135,11 +140,11 @@ def compare(
             tuned.append(Tuned(models[best], *tried[best], tried))
             risks.append(predict_risk(models[best], entry.inputs[fold.test]))
         comparison.tuned[key] = tuned
-        comparison.add(key, _pooled(risks))
+        comparison.add(key, pooled(risks))
     return comparison
 
 
-def _pooled(risks: list[np.ndarray]) -> np.ndarray:
+def pooled(risks: list[np.ndarray]) -> np.ndarray:
     """The folds' risks end to end, with their mean log odds aligned.
 
     A fold that tests more cases trains on fewer, so its risks run low. Left so, that alone would
@@ -154,4 +159,4 @@ def _pooled(risks: list[np.ndarray]) -> np.ndarray:
 
 def _configured(entry: Candidate, point: dict[str, Any], fold: int) -> BaseEstimator:
     learned = {name: values[fold] for name, values in entry.per_fold.items()}
-    return deepcopy(entry.estimator).set_params(**point, **learned)
+    return clone(entry.estimator).set_params(**point, **learned)

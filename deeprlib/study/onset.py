@@ -46,13 +46,18 @@ class Onset(Task):
 
     rules: OnsetRules
 
-    def __init__(self, study: Study, disease: str, design: str, **changes: Any) -> None:
+    def __init__(
+        self, study: Study, disease: str, design: str, pooled: bool = False, **changes: Any
+    ) -> None:
         records = study.records("claims")
         usual = study.settings.onset_rules(disease, design)
         # Decided without the changes, so that every hold-off is evaluated in the same way.
-        pooled = not study.privacy.simulated and (
-            onset_cohort(records, disease, usual, design, study.seed).labels.sum()
-            < POOL_BELOW_CASES
+        pooled = pooled or (
+            not study.privacy.simulated
+            and (
+                onset_cohort(records, disease, usual, design, study.seed).labels.sum()
+                < POOL_BELOW_CASES
+            )
         )
         self.rules = replace(usual, match_within_tenths=bool(pooled), **changes)
         cohort = onset_cohort(records, disease, self.rules, design, study.seed)

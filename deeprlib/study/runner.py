@@ -31,9 +31,12 @@ RESULT_COLUMNS = {
 
 
 def chapters() -> dict[str, Path]:
-    """Each chapter's notebook in reading order, by the name after its number."""
-    paths = sorted((BOOK / "chapters").glob("[0-9][0-9]_*.ipynb"))
-    return {path.stem[3:]: path for path in paths}
+    """Each chapter's notebook by its name, which follows its number."""
+    return {_plain(path.name): path for path in sorted((BOOK / "chapters").glob("*.ipynb"))}
+
+
+def _plain(name: str) -> str:
+    return Path(name).stem.lstrip("0123456789_")
 
 
 def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
@@ -41,7 +44,7 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
 
     A chapter already executed with the same data, settings and code is not executed again.
     """
-    wanted = [_chapter_named(name) for name in only] or list(chapters())
+    wanted = ["introduction", *map(_chapter_named, only)] if only else list(chapters())
     out = out.resolve()
     refuse_inside(out, settings.data)
     absolute = {key: path.expanduser().resolve() for key, path in settings.inputs.items()}
@@ -98,7 +101,7 @@ def _say(message: str) -> None:
 
 
 def _chapter_named(name: str) -> str:
-    plain = Path(name).stem.lstrip("0123456789_")
+    plain = _plain(name)
     if plain not in chapters():
         raise UserError(no_such("chapter", name, chapters()))
     return plain

@@ -31,7 +31,7 @@ class Study:
         self.size = SIZES[settings.size]
         self.privacy = Privacy(simulated=settings.data is None)
         private = private_folder(Path.cwd())
-        self.cache = Cache(private / "cache")
+        self.cache = Cache(private / "cache", settings.cluster)
         self.folder = private / "chapters" / chapter
         self._simulations: dict[str, Simulation] = {}
         self._simulated_records: dict[str, Records] = {}
@@ -42,8 +42,15 @@ class Study:
 
     def simulating(self, **changes: Any) -> "Study":
         """A study of simulated patients, whatever this one's data, that shares its cache."""
-        usual = {"seed": self.seed, "size": self.settings.size}
+        usual = {"seed": self.seed, "size": self.settings.size, "cluster": self.settings.cluster}
         return Study(self.chapter, Settings(**usual | changes))
+
+    def reading(self, records: Records | None = None, **changes: Any) -> "Study":
+        """The same, of the folder that `changes` name as `data`, or of `records` read from it."""
+        study = self.simulating(**changes)
+        if records:
+            study._own_records = records
+        return study
 
     def records(self, profile: str = "hospital") -> Records:
         """The user's records or, without any, those of the simulator's `profile`."""

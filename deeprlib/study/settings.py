@@ -56,6 +56,12 @@ class Settings(ReadOptions):
     labels: Path | None = Field(
         None, description="MEDS label table of an outcome of your own, the task `own_outcome`."
     )
+    public_data: Path | None = Field(
+        None, description="Folder of the public data sets, to recompute that chapter's results."
+    )
+    cluster: str | None = Field(
+        None, description="Address of a Dask scheduler to run the fits. Patients' data goes to it."
+    )
     queries: tuple[str, ...] = Field(
         (), description="Further codes whose nearest neighbours the book lists."
     )

@@ -10,6 +10,7 @@ class Size(NamedTuple):
     inverse_penalties: tuple[float, ...]  # logistic regression's C
     network_penalties: tuple[float, ...]  # the network's lambda
     tree_leaves: tuple[int, ...]
+    tunes_prospective: bool = True  # else each model gets one fit, at the middle of its grid
 
 
 SIZES = {
@@ -31,5 +32,6 @@ SIZES = {
         (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 1),
         (1, 10, 100),
         (4, 10, 31),
+        tunes_prospective=False,
     ),
 }

@@ -9,29 +9,13 @@ import polars as pl
 from deeprlib.cohorts.cohort import Cohort
 from deeprlib.cohorts.folds import folds_for, may_learn_from, require_enough
 from deeprlib.cohorts.onset import OnsetRules
-from deeprlib.models.baselines import bow_lr
-from deeprlib.models.classifier import DeeprClassifier
-from deeprlib.models.presets import deepr_plus
-from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.comparison import Candidate, Comparison, Key, compare
+from deeprlib.study.contenders import CARE_WORD2VEC, care_candidates, word_candidates
 from deeprlib.study.session import Study
-
-CARE_LR, TREES, PLUS = (
-    ("utilisation_lr", "care"),
-    ("boosted_trees", "care"),
-    ("deepr_plus", "care"),
-)
-MODEL_NAMES = {
-    "bow_lr": "Bag of words",
-    "cnn": "The paper's network",
-    "utilisation_lr": "Logistic regression on care",
-    "boosted_trees": "LightGBM on care",
-    "deepr_plus": "Deepr+",
-}
 
 
 class Task:
@@ -71,35 +55,15 @@ class Task:
     def care_vectors(self) -> list[WordVectors]:
         everyone = self.records.patients.select("patient_id")
         corpus = self.care.sentences(self.records, everyone)
-        return self.learn_vectors(corpus, everyone["patient_id"], 32, 20, 5, 5, self.study.seed)
-
-    def deepr_plus(self, **options: Any) -> Candidate:
-        """It needs no grid: the counting path learns its own penalties."""
-        network = deepr_plus(self.study.seed, **options)
-        return Candidate(network, self.timelines, per_fold={"pretrained": self.care_vectors})
+        return self.learn_vectors(corpus, everyone["patient_id"], *CARE_WORD2VEC, self.study.seed)
 
     def papers_models(self) -> dict[Key, Candidate]:
         """The paper's baseline and network. A task from neither gives them the timeline's words."""
-        size, seed = self.study.size, self.study.seed
-        network = DeeprClassifier(random_state=seed)
-        return {
-            ("bow_lr", "care"): Candidate(
-                bow_lr(), self.timelines, {"model__C": size.inverse_penalties}
-            ),
-            ("cnn", "care"): Candidate(network, self.timelines, {"l2": size.network_penalties}),
-        }
+        return word_candidates(self.study, self.timelines, "care")
 
     def contenders(self) -> dict[Key, Candidate]:
         """The paper's two models, and the three that read the timeline of care."""
-        size, vectors = self.study.size, {"features__vectors": self.care_vectors}
-        trees = BoostedTrees(CareFeatures(), random_state=self.study.seed)
-        # With this many features, larger values of C only overfit, slowly.
-        penalties = {"model__C": [c for c in size.inverse_penalties if c <= 0.03]}
-        return self.papers_models() | {
-            CARE_LR: Candidate(utilisation_lr(), self.timelines, penalties, vectors),
-            TREES: Candidate(trees, self.timelines, {"leaves": size.tree_leaves}, vectors),
-            PLUS: self.deepr_plus(),
-        }
+        return self.papers_models() | care_candidates(self.study, self.timelines, self.care_vectors)
 
     def require_enough(self) -> None:
         """Stop the chapter, with the reason, if the cohort is too small to learn from."""
@@ -108,6 +72,8 @@ class Task:
     def compare(self, candidates: Mapping[Key, Candidate]) -> Comparison:
         """Fit and tune the candidates in each fold, and score them on the pooled test rows."""
         study = self.study
+        if self.cohort.design == "prospective" and not study.size.tunes_prospective:
+            candidates = {key: candidate.untuned() for key, candidate in candidates.items()}
         options = self.select_by, study.size.resamples, study.seed
         return compare(self.cohort, candidates, self.folds, study.cache, *options)
 

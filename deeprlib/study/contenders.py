@@ -1,0 +1,51 @@
+"""The models that any prospective task compares, each with its grid."""
+
+from collections.abc import Sequence
+
+from deeprlib.models.baselines import bow_lr
+from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.presets import deepr_plus
+from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
+from deeprlib.models.word2vec import WordVectors
+from deeprlib.sentences.corpus import Sentences
+from deeprlib.study.comparison import Candidate, Key
+from deeprlib.study.session import Study
+
+CARE_WORD2VEC = (32, 20, 5, 5)  # dimension, window, minimum count, epochs
+CARE_LR, TREES, PLUS = (
+    ("utilisation_lr", "care"),
+    ("boosted_trees", "care"),
+    ("deepr_plus", "care"),
+)
+MODEL_NAMES = {
+    "length": "Record length alone",
+    "bow_lr": "Bag of words",
+    "cnn": "The paper's network",
+    "utilisation_lr": "Logistic regression on care",
+    "boosted_trees": "LightGBM on care",
+    "deepr_plus": "Deepr+",
+}
+
+
+def word_candidates(study: Study, sentences: Sentences, variant: str) -> dict[Key, Candidate]:
+    """Bag of words, and Deepr from a random start."""
+    size, network = study.size, DeeprClassifier(random_state=study.seed)
+    return {
+        ("bow_lr", variant): Candidate(bow_lr(), sentences, {"model__C": size.inverse_penalties}),
+        ("cnn", variant): Candidate(network, sentences, {"l2": size.network_penalties}),
+    }
+
+
+def care_candidates(
+    study: Study, timelines: Sentences, vectors: Sequence[WordVectors]
+) -> dict[Key, Candidate]:
+    """Deepr+ needs no grid, since its counting path learns its own penalties."""
+    size, features = study.size, {"features__vectors": vectors}
+    trees = BoostedTrees(CareFeatures(), random_state=study.seed)
+    # With this many features, larger values of C only overfit, slowly.
+    penalties = {"model__C": [c for c in size.inverse_penalties if c <= 0.03]}
+    return {
+        CARE_LR: Candidate(utilisation_lr(), timelines, penalties, features),
+        TREES: Candidate(trees, timelines, {"leaves": size.tree_leaves}, features),
+        PLUS: Candidate(deepr_plus(study.seed), timelines, per_fold={"pretrained": vectors}),
+    }

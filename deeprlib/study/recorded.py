@@ -1,0 +1,52 @@
+"""Aggregate results on the public data sets, as they are stored in `data/results`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from deeprlib.evaluation.metrics import Estimate
+from deeprlib.paths import DATA
+from deeprlib.study.output import replacing, write_csv
+
+UNSEEN = "MEPS readmission, unseen panels"
+
+
+@dataclass(frozen=True)
+class Record:
+    """A row of `results` whose `minus` names a model holds the paired difference from it."""
+
+    results: pl.DataFrame  # study, design, model, minus, metric, value, low, high, n_*
+    about: dict[str, Any]  # settings, versions and input row counts
+
+    @classmethod
+    def read(cls, folder: Path = DATA / "results") -> Self:
+        about = json.loads((folder / "public.json").read_bytes())
+        return cls(pl.read_csv(folder / "public.csv"), about)
+
+    def write(self, folder: Path) -> None:
+        write_csv(self.results, folder / "public.csv")
+        with replacing(folder / "public.json") as partial:
+            partial.write_text(json.dumps(self.about, indent=1) + "\n")
+
+    def studies(self, design: str = "prospective") -> list[str]:
+        return self.results.filter(design=design)["study"].unique(maintain_order=True).to_list()
+
+    def estimates(
+        self,
+        study: str,
+        design: str = "prospective",
+        metric: str = "auroc",
+        minus: str | None = None,
+    ) -> dict[str, Estimate]:
+        """By model."""
+        rows = self.results.filter(
+            pl.col("minus").eq_missing(minus), study=study, design=design, metric=metric
+        )
+        return {m: Estimate(*rest) for m, *rest in rows.select("model", *Estimate._fields).rows()}
+
+    def size(self, study: str, design: str = "prospective") -> tuple[int, int]:
+        """The rows tested, and how many had the outcome."""
+        return self.results.filter(study=study, design=design).select("n_test", "n_positive").row(0)
