@@ -151,8 +151,8 @@ show_figure(
 )
 
 # %% [markdown]
-# Those intervals overlap far more than the models do, because the luck of the test sample is common
-# to all five. The paired differences take it out.
+# Much of each interval is the luck of the test sample, which is common to all five models. The
+# paired differences take it out.
 
 # %% tags=["remove-input"]
 show_table(
@@ -271,7 +271,7 @@ say(
 )
 
 # %% [markdown]
-# A lead over the paper's network is mostly a lead in information. Only the other two comparisons
+# A lead over the paper's network may be just a lead in information. Only the other two comparisons
 # speak of the method. {doc}`13_public_data` repeats them on real patients.
 #
 # ## Exercises

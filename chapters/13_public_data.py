@@ -115,6 +115,10 @@ show_table(
 )
 
 # %% [markdown]
+# The other four were tuned for AUROC, which ignores calibration, so a heavy penalty can leave their
+# risks too timid: a slope well above one. Tuning on a single development split is also a matter of
+# luck, which the five folds below average out.
+#
 # ## Every task
 
 

@@ -30,7 +30,8 @@ seed = None
 # %% tags=["remove-input"]
 from deeprlib.plots.findings import findings
 from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import in_words, say, show_figure
+from deeprlib.study.page import say, show_figure
+from deeprlib.study.published import published
 from deeprlib.study.recorded import UNSEEN, Record
 
 record = Record.read()
@@ -54,34 +55,34 @@ show_figure(
 
 
 # %% tags=["remove-input"]
-def lead(task, design, model, other):
+def lead(task, model, other, design="prospective"):
     return record.estimates(task, design, minus=other)[model]
 
 
-def where(sign, design):
-    named = [t[5:] for t in tasks if lead(t, design, "cnn", "bow_lr").sign == sign]
-    return " and ".join(named) or "no task"
-
-
+signs = {task[5:]: lead(task, "cnn", "bow_lr", "paper").sign for task in tasks}
+verdicts = [
+    f"{verdict} for {', '.join(named)}"
+    for sign, verdict in {1: "holds", -1: "fails", 0: "is undecided"}.items()
+    if (named := [task for task in signs if signs[task] == sign])
+]
 say(f"""**What reproduced.** Both papers say that their network beats a bag of words. In their own
-designs it is clearly ahead for {where(1, "paper")} and clearly behind for {where(-1, "paper")}.
-We cannot tell for {where(0, "paper")}.""")
-synthetic = {d: record.estimates("DE-SynPUF readmission", d) for d in designs.values()}
-say(f"""**What a design can do.** On synthetic claims, Deepr scores
-{synthetic["paper"]["cnn"].value:.2f} in its paper's design, where the length of the record alone
-scores {synthetic["paper"]["length"].value:.2f}. Predicting at every discharge, it scores
-{synthetic["prospective"]["cnn"].value:.2f}.""")
-deepr, trees, regression = (
-    in_words(lead(UNSEEN, "prospective", "deepr_plus", model), "Deepr+", name)
-    for model, name in {
-        "cnn": "Deepr",
-        "boosted_trees": "LightGBM",
-        "utilisation_lr": "a logistic regression",
-    }.items()
-)
-say(f"""**What to use.** A model that sees how much care a patient had, and how lately. The papers'
-networks do not, and our Deepr+ does. In AUROC for readmission, on survey years that played no part
-in its design, {deepr}. The rivals here get the same information as Deepr+. {trees}. {regression}.""")
+designs, that {" and ".join(verdicts)}.""")
+
+sampled, used = (lead(tasks[0], "cnn", "bow_lr", d).value for d in designs.values())
+theirs = published("che_table_1").filter(task="diabetes")["auroc"].max()
+synthetic = record.estimates("DE-SynPUF readmission", "paper")
+say(f"""**What did not.** The size of the numbers depends on the design. Deepr's lead of
+{sampled:.3f} in AUROC becomes {used:.3f} when it predicts at every discharge. On synthetic claims
+its design gives it {synthetic["cnn"].value:.2f}, but gives {synthetic["length"].value:.2f} to the
+length of the record alone. And where Che et al. report up to {theirs:.4f} for diabetes, these
+thinner records give {record.estimates(tasks[2], "paper")["cnn"].value:.2f}.""")
+
+rivals = ("cnn", "boosted_trees", "utilisation_lr")
+deepr, trees, _ = (lead(UNSEEN, "deepr_plus", model) for model in rivals)
+say(f"""**What to use.** A model that sees the amount and kind of care, as the last three in the
+figure do. For readmission in survey years that played no part in its design, our Deepr+ gains
+{deepr} over Deepr, and {trees} over LightGBM. The information matters more than the model: over
+all years, its gain on a logistic regression is {lead(tasks[0], "deepr_plus", rivals[2])}.""")
 
 # %% [markdown]
 # ## How to read it

@@ -16,7 +16,7 @@ def findings(panels: Mapping[str, Panel]) -> Figure:
     designs = next(iter(panels.values()))
     heights = [len(models) for models in designs.values()]
     figure, axes = new_figure(
-        1.4 + 0.3 * sum(heights), 2, len(panels), sharex="col", sharey="row", height_ratios=heights
+        1.4 + 0.3 * sum(heights), 2, len(panels), sharex=True, sharey="row", height_ratios=heights
     )
     for column, (title, panel) in zip(axes.T, panels.items(), strict=True):
         for axis, models, colour, marker in zip(
@@ -28,7 +28,7 @@ def findings(panels: Mapping[str, Panel]) -> Figure:
             axis.axvline(0.5, color=GREY, linestyle="--", linewidth=1)
             axis.set_yticks(range(len(models)), list(models))
             axis.set_ylim(len(models) - 0.5, -0.5)
-            axis.xaxis.set_major_locator(MaxNLocator(4))
+            axis.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 10]))
             axis.grid(color="#ececec")
         column[0].set_title(title)
         column[1].set_xlabel("AUROC")
