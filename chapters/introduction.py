@@ -69,7 +69,7 @@ say(f"""**What reproduced.** Both papers say that their network beats a bag of w
 designs, that {" and ".join(verdicts)}.""")
 
 sampled, used = (lead(tasks[0], "cnn", "bow_lr", d).value for d in designs.values())
-theirs = published("che_table_1").filter(task="diabetes")["auroc"].max()
+theirs = published("che_table_1").filter(disease="diabetes")["auroc"].max()
 synthetic = record.estimates("DE-SynPUF readmission", "paper")
 say(f"""**What did not.** The size of the numbers depends on the design. Deepr's lead of
 {sampled:.3f} in AUROC becomes {used:.3f} when it predicts at every discharge. On synthetic claims
