@@ -30,6 +30,7 @@ class Shape:
     longest: int
     lengths: Callable[[np.random.Generator, int], np.ndarray]
     runs: tuple[tuple[int, int], ...]  # records and epochs, small then large
+    batch_size: int = 64
 
 
 SHAPES = (
@@ -42,6 +43,17 @@ SHAPES = (
         ((2000, 5), (20_000, 2)),
     ),
     Shape("Che", 8627, 200, 250, lambda rng, n: rng.integers(50, 251, n), ((1500, 2), (8000, 2))),
+    # Neither paper's, and never tuned to.
+    Shape("Short, batch 16", 300, 50, 20, lambda rng, n: rng.integers(8, 21, n), ((6000, 2),), 16),
+    Shape(
+        "Wide, batch 256",
+        30_000,
+        64,
+        400,
+        lambda rng, n: rng.integers(8, 401, n),
+        ((5000, 2),),
+        256,
+    ),
 )
 
 
@@ -65,7 +77,7 @@ class PaddedKeras:
 
     def __init__(self, shape: Shape) -> None:
         keras.utils.set_random_seed(0)
-        self.longest = shape.longest
+        self.longest, self.batch_size = shape.longest, shape.batch_size
         words = keras.Input((shape.longest,), dtype="int32")
         vectors = layers.Embedding(shape.words + 4, shape.dim)(words)
         pooled = [
@@ -85,13 +97,14 @@ class PaddedKeras:
     def fit(self, records: Records, labels: np.ndarray, epochs: int) -> None:
         counts = Counter(chain.from_iterable(records))
         self.number = {word: index + 2 for index, word in enumerate(counts)}
-        self.model.fit(self.pad(records), labels, batch_size=64, epochs=epochs, verbose=0)
+        self.model.fit(self.pad(records), labels, self.batch_size, epochs, verbose=0)
 
     def warm_up(self, records: Records, labels: np.ndarray) -> None:
         """Trace the graphs, for a full and a partial batch, and undo the training."""
         variables = self.model.variables
         before = [variable.numpy() for variable in variables]
-        self.fit(records[:130], labels[:130], 1)
+        some = 2 * self.batch_size + 2
+        self.fit(records[:some], labels[:some], 1)
         self.score(records[:300], 256)
         for variable, value in zip(variables, before, strict=True):
             variable.assign(value)
@@ -110,7 +123,9 @@ def compare(shape: Shape, n: int, epochs: int) -> str:
     records, labels = simulate(shape, n, seed=0)
     held_out, truth = simulate(shape, n, seed=1)
 
-    fast = DeeprClassifier(shape.dim, epochs=epochs, min_count=1, max_words=shape.longest)
+    fast = DeeprClassifier(
+        shape.dim, epochs=epochs, min_count=1, max_words=shape.longest, batch_size=shape.batch_size
+    )
     fast.fit(records[:130], labels[:130]).predict_proba(records[:130])
     fast_fit, _ = timed(fast.fit, records, labels)
     fast_runs = [timed(fast.predict_proba, held_out) for _ in range(2)]
