@@ -7,6 +7,7 @@ from builders import day
 from deeprlib.cohorts.episodes import episodes
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.errors import UserError
+from deeprlib.records import limits
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import meds_files, read_records
 
@@ -176,3 +177,9 @@ def test_the_mimic_demo_reads_as_from_its_own_files():
         for records in (own, converted)
     )
     assert ours == theirs
+
+
+def test_a_shard_beyond_the_limits_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PARQUET_ROWS", 9)
+    with pytest.raises(UserError, match="has 15 rows, and the limit is 9"):
+        read(tmp_path, TWO_STAYS)

@@ -4,9 +4,16 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from deeprlib.records.tables import TIME
+
 ALWAYS_LINKED = timedelta(hours=12)
 LINKED_BY_TRANSFER = timedelta(hours=24)
 NEVER = datetime(9999, 1, 1)
+
+
+def opens_record() -> pl.Expr:
+    """Whether a row is its patient's first, in a table sorted by patient."""
+    return pl.col("patient_id").ne_missing(pl.col("patient_id").shift())
 
 
 def link_stays(admissions: pl.DataFrame) -> pl.DataFrame:
@@ -15,7 +22,11 @@ def link_stays(admissions: pl.DataFrame) -> pl.DataFrame:
     `admissions` is `Records.admissions`, so it is sorted by patient and time.
     """
     # A stay that is still open overlaps every later one.
-    latest = pl.col("discharged").fill_null(NEVER).cum_max().shift().over("patient_id")
+    ends = pl.col("discharged").fill_null(NEVER).dt.epoch("us")
+    # Lifting each patient's times above the last one's is far quicker than a window for each.
+    lift = pl.col("patient_id").rle_id().cast(pl.Int128) * 2**62
+    running = ((ends + lift).cum_max() - lift).cast(pl.Int64).cast(TIME)
+    latest = pl.when(~opens_record()).then(running.shift())
     gap = pl.col("gap")
     joins = (gap < ALWAYS_LINKED) | (pl.col("transfer") & (gap <= LINKED_BY_TRANSFER))
     return admissions.with_columns(gap=pl.col("admitted") - latest).with_columns(

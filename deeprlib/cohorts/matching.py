@@ -1,6 +1,5 @@
 """Match each case to controls on sex, age and record length, without replacement."""
 
-import numba
 import numpy as np
 import polars as pl
 
@@ -14,6 +13,10 @@ def match(patients: pl.DataFrame, within: str) -> pl.DataFrame:
     Cases choose in the order of the rows, which also breaks ties. A case for whom too few
     controls are left is left out. Whatever is missing of `sex` and `age` plays no part.
     """
+    if not patients["label"].sum():
+        return patients.clear().with_columns(matched_to="patient_id")
+    from deeprlib.cohorts.nearest import nearest  # Numba is slow to import
+
     age, length = pl.col("age"), pl.col("events").log()
     position = patients.select(
         sex=pl.col("sex").rank("dense").fill_null(0) * OTHER_SEX_DISTANCE,
@@ -21,35 +24,19 @@ def match(patients: pl.DataFrame, within: str) -> pl.DataFrame:
         length=(length - length.mean()) / length.std(),
     )
     points = np.nan_to_num(position.cast(pl.Float64).to_numpy())
-    is_case, group = patients["label"].to_numpy() == 1, patients[within].to_numpy()
+    finest = int(np.argmax([len(np.unique(values)) for values in points.T]))
+    is_case, group = patients["label"].to_numpy() == 1, patients[within].rank("dense").to_numpy()
     case_of = np.full(patients.height, -1)
     for name in np.unique(group):
         cases, controls = (np.flatnonzero((group == name) & side) for side in (is_case, ~is_case))
         cases = cases[: len(controls) // CONTROLS_PER_CASE]
         case_of[cases] = cases
-        case_of[controls[_nearest(points[cases], points[controls])]] = cases[:, None]
+        chosen = nearest(points[cases], points[controls], CONTROLS_PER_CASE, finest)
+        case_of[controls[chosen]] = cases[:, None]
     matched = case_of >= 0
     return patients.filter(matched).with_columns(
         matched_to=patients["patient_id"][case_of[matched]]
     )
-
-
-@numba.njit(cache=True)
-def _nearest(cases: np.ndarray, controls: np.ndarray) -> np.ndarray:
-    """Everyone gets a first control before anyone gets a second."""
-    chosen = np.empty((len(cases), CONTROLS_PER_CASE), np.int64)
-    taken = np.zeros(len(controls), np.bool_)
-    for turn in range(CONTROLS_PER_CASE):
-        for case in range(len(cases)):
-            best, least = -1, np.inf
-            for control in range(len(controls)):
-                distance = 0.0
-                for axis in range(3):
-                    distance += (cases[case, axis] - controls[control, axis]) ** 2
-                if distance < least and not taken[control]:
-                    best, least = control, distance
-            chosen[case, turn], taken[best] = best, True
-    return chosen
 
 
 def balance(rows: pl.DataFrame) -> pl.DataFrame:

@@ -76,10 +76,12 @@ def onset_cohort(
 def with_events(patients: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
     """Add `events`, the length of the input, and `age` at the first of them."""
     seen = (
-        days.join(patients.select("patient_id", "index_time"), on="patient_id")
+        days.lazy()
+        .join(patients.lazy().select("patient_id", "index_time"), on="patient_id")
         .filter(pl.col("day") < pl.col("index_time"))
         .group_by("patient_id")
         .agg(available=pl.len(), first=pl.col("day").min())
+        .collect(engine="streaming")
     )
     available = pl.col("available").fill_null(0)
     return (

@@ -8,7 +8,7 @@ from deeprlib.errors import UserError
 from deeprlib.records.codes import normalise_codes
 from deeprlib.records.observation import with_observation
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import Ledger, Records, code_table, conform, filled, look_up
+from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, conform, filled, look_up
 from deeprlib.records.values import refuse
 
 STAY = ["patient_id", "admission_id"]
@@ -58,7 +58,7 @@ def make_records(
             events.select("patient_id", start="time", end="time").filter(events["stay"].is_null()),
         ]
     )
-    seen = activity.select("patient_id").unique()
+    seen = activity.lazy().select("patient_id").unique().collect(engine="streaming")
     if patients.height and seen.height and seen.join(patients, on="patient_id").is_empty():
         problem = "matches no stay or event, nor does any other id. Export ids as text everywhere."
         raise refuse(file["patients"], "patient_id", patients["patient_id"][0], problem)
@@ -129,11 +129,12 @@ def _place_events(
     events = ledger.drop(events, undated, "event has neither time nor admission")
     ledger.note(events, named & ~in_stay, "event of an unknown admission, kept by its time")
     discharged = pl.lit(stays["discharged"].extend_constant(None, 1)).gather(pl.col("stay"))
+    inpatient = pl.lit("inpatient", CATEGORY)
     if not events["stay"].has_nulls():
-        return events.with_columns(time=discharged, setting=pl.lit("inpatient"))
+        return events.with_columns(time=discharged, setting=inpatient)
     return events.with_columns(
         time=pl.when(in_stay).then(discharged).otherwise("time"),
-        setting=pl.when(in_stay).then(pl.lit("inpatient")).otherwise("setting"),
+        setting=pl.when(in_stay).then(inpatient).otherwise("setting"),
     )
 
 

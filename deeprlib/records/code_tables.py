@@ -9,14 +9,14 @@ from deeprlib.errors import UserError
 from deeprlib.records.codes import ICD, KEYS, spelled, system_name
 from deeprlib.records.files import read_table
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import KINDS, Ledger, Records
+from deeprlib.records.tables import KINDS, Ledger, Records, code_counts
 from deeprlib.records.values import as_choice, as_text, refuse
 
 
 def with_code_tables(records: Records, options: ReadOptions) -> Records:
     if not (options.code_names or options.code_groups):
         return records
-    used = records.events.select(KEYS).unique().drop_nulls()
+    used = code_counts(records.events).select(KEYS).drop_nulls()
     if options.code_names:
         own = _matches(options.code_names, "name", used, options)
         names = pl.concat([own.select("kind", "system", code="entry", name="name"), records.names])

@@ -4,7 +4,7 @@ import polars as pl
 
 from deeprlib.records.names import icd9
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import filled, look_up
+from deeprlib.records.tables import code_counts, filled, look_up
 from deeprlib.records.values import refuse
 
 ICD = ["icd9", "icd10"]
@@ -21,8 +21,7 @@ def normalise_codes(events: pl.DataFrame, options: ReadOptions, file: str) -> pl
     events = filled(events, "kind", "diagnosis")
     kind, system, code = (pl.col(f"new_{name}") for name in KEYS)
     # The work is done once for each distinct code, not for each row.
-    distinct = events.lazy().group_by(KEYS).len().collect(engine="streaming")
-    distinct = distinct.drop_nulls("code").sort(KEYS)
+    distinct = code_counts(events).sort(KEYS)
     distinct = distinct.with_columns(
         new_kind="kind",
         new_system=system_name(pl.col("system")),
@@ -44,7 +43,8 @@ def normalise_codes(events: pl.DataFrame, options: ReadOptions, file: str) -> pl
         return events
     row = look_up(events, distinct, KEYS)
     return events.with_columns(
-        distinct[f"new_{name}"].gather(row).alias(name) for name in {*changed, "system"}
+        distinct[f"new_{name}"].cast(events.schema[name]).gather(row).alias(name)
+        for name in {*changed, "system"}
     )
 
 

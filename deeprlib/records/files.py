@@ -19,7 +19,7 @@ import polars.selectors as cs
 from deeprlib.errors import UserError
 from deeprlib.records.limits import FULL_SHEET_ROWS, refuse_oversized
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import Ledger
+from deeprlib.records.tables import CATEGORY, Ledger
 
 SUFFIX = re.compile(r"\.((csv|tsv|txt)(\.gz|\.zip)?|zip|parquet|xlsx|ssp)$", re.IGNORECASE)
 SEPARATORS = ",;\t|"
@@ -73,8 +73,12 @@ def read_table(
     optional: Collection[str],
     options: ReadOptions,
     ledger: Ledger,
+    few_values: Collection[str] = (),
 ) -> pl.DataFrame:
-    """The named columns, under their plain names. Text is trimmed, and blanks become null."""
+    """The named columns, under their plain names. Text is trimmed, and blanks become null.
+
+    Text in the columns with `few_values` is categorical, to save memory.
+    """
     wanted = {_key(name): name for name in (*optional, *required)}
     with _explained(path, options.encoding):
         match path.suffix.lower():
@@ -92,8 +96,11 @@ def read_table(
         columns = _positions(path, header, wanted)
         table = table.select(pl.nth(at).alias(name) for at, name in columns.items())
         table = table.with_columns(cs.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
-        text = cs.string().str.strip_chars(PADDING)
+        text = cs.string()
+        table = table.with_columns(text.str.strip_chars(PADDING))
         table = table.with_columns(pl.when(~text.is_in(MISSING)).then(text))
+        compact = cs.string() & cs.by_name(*few_values, require_all=False)
+        table = table.with_columns(compact.cast(CATEGORY))
         # Only when it splits whole lines does Polars notice one that a stray separator has shifted.
         skipping = pl.QueryOptFlags(projection_pushdown=path.suffix.lower() == ".parquet")
         frame = table.collect(engine="streaming", optimizations=skipping)

@@ -15,8 +15,11 @@ def with_observation(
 
     `activity` has `patient_id, start, end` for each stay and each event outside a stay.
     """
-    span = activity.group_by("patient_id").agg(
-        first=pl.col("start").min(), last=pl.max_horizontal("start", "end").max()
+    span = (
+        activity.lazy()
+        .group_by("patient_id")
+        .agg(first=pl.col("start").min(), last=pl.max_horizontal("start", "end").max())
+        .collect(engine="streaming")
     )
     patients = patients.join(span, on="patient_id", how="left", maintain_order="left")
     patients = patients.with_columns(pl.col("observed_from").fill_null(pl.col("first")))
@@ -49,6 +52,7 @@ def with_observation(
 
 
 def _last_busy_month_end(times: pl.Series) -> pl.Expr:
-    volume = times.drop_nulls().dt.truncate("1mo").alias("month").value_counts()
+    daily = times.drop_nulls().dt.date().alias("day").value_counts().cast({"day": TIME})
+    volume = daily.group_by(month=pl.col("day").dt.truncate("1mo")).agg(pl.sum("count"))
     busy = volume.filter(pl.col("count") >= pl.col("count").median() / 2)
     return pl.lit(busy["month"].dt.month_end().max(), TIME)

@@ -8,6 +8,7 @@ import polars as pl
 TIME = pl.Datetime("us")
 TEXT = pl.String()
 FLAG = pl.Boolean()
+CATEGORY = pl.Categorical()  # text with few distinct values, in a quarter of the memory
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "events": {
@@ -15,10 +16,10 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "code": TEXT,
         "time": TIME,
         "admission_id": TEXT,
-        "kind": TEXT,
-        "system": TEXT,
+        "kind": CATEGORY,
+        "system": CATEGORY,
         "rank": pl.Int32(),
-        "setting": TEXT,
+        "setting": CATEGORY,
         "visit_id": TEXT,
         "prevalent": FLAG,
     },
@@ -70,7 +71,7 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 def filled(frame: pl.DataFrame, column: str, value: str | bool) -> pl.DataFrame:
     """`fill_null`, with no copy of a column that is all full or all empty."""
     if not frame[column].count():
-        return frame.with_columns(pl.lit(value).alias(column))
+        return frame.with_columns(pl.lit(value, frame.schema[column]).alias(column))
     return (
         frame.with_columns(pl.col(column).fill_null(value)) if frame[column].has_nulls() else frame
     )
@@ -81,11 +82,18 @@ def look_up(frame: pl.DataFrame, table: pl.DataFrame, keys: list[str]) -> pl.Ser
 
     A join of the whole frame would copy every column of millions of events.
     """
-    rows = table.lazy().select(keys).with_row_index("row")
+    rows = table.lazy().select(pl.col(key).cast(frame.schema[key]) for key in keys)
+    rows = rows.with_row_index("row")
     found = (
         frame.lazy().select(keys).join(rows, keys, "left", nulls_equal=True, maintain_order="left")
     )
     return found.select("row").collect(engine="streaming").to_series()
+
+
+def code_counts(events: pl.DataFrame) -> pl.DataFrame:
+    """`kind, system, code` as text, and `len`, for each distinct code."""
+    counts = events.lazy().group_by("kind", "system", "code").len().collect(engine="streaming")
+    return counts.cast({"kind": TEXT, "system": TEXT}).drop_nulls("code")
 
 
 def code_table(column: str) -> pl.DataFrame:

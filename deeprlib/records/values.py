@@ -40,16 +40,20 @@ def as_id(values: pl.Series, file: str) -> pl.Series:
 
 
 def as_choice(
-    values: pl.Series, choices: Mapping[str, Any], file: str, remedy: str | None = None
+    values: pl.Series,
+    choices: Mapping[str, Any],
+    file: str,
+    remedy: str | None = None,
+    dtype: pl.DataType | None = None,
 ) -> pl.Series:
     """Look values up, whatever their case, among the lower-case keys of `choices`."""
-    text = as_text(values)
+    text = values if values.dtype == pl.Categorical else as_text(values)
     meaning = {value: choices.get(value.lower()) for value in text.drop_nulls().unique()}
     if unknown := sorted(value for value in meaning if value.lower() not in choices):
         remedy = remedy or f"Use one of: {', '.join(choices)}."
         raise refuse(file, values.name, unknown[0], f"is not a known value. {remedy}")
     meanings = pl.Series(
-        values.name, list(meaning.values()), pl.Series(list(choices.values())).dtype
+        values.name, list(meaning.values()), dtype or pl.Series(list(choices.values())).dtype
     )
     return meanings.gather(text.cast(pl.Enum(list(meaning))).to_physical())
 

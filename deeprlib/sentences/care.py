@@ -9,13 +9,14 @@ import polars as pl
 
 from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.onset import age_on
-from deeprlib.records.tables import Records
+from deeprlib.records.tables import CATEGORY, Records, code_counts, look_up
 from deeprlib.sentences.timelines import Timelines
 from deeprlib.sentences.words import KEYS, KIND_PREFIX, category_word, code_word, joint_word
 
 NIGHTS = (0, 1, 2, 3, 5, 8, 15)
 AGES = (0, 1, 18, 30, 40, 50, 60, 70, 80, 90)
 MONTHS_OBSERVED = (0, 1, 3, 6, 9, 12, 24, 48)
+PATIENTS_AT_ONCE = 10_000  # bounds the memory of sorting
 JOINT, OPENING, CODE = range(3)  # the order of an encounter's words
 
 
@@ -37,9 +38,13 @@ def care_timelines(
     numbers = wanted.select("patient_id", "patient").unique("patient")
     stays = link_stays(records.admissions).drop_nulls("discharged").join(numbers, on="patient_id")
     usable = pl.col("kind").is_in(kinds) & ~pl.col("prevalent") & pl.col("time").is_not_null()
-    events = records.events.filter(usable)
-    events = events.join(numbers, on="patient_id").select(
-        "patient", "stay", "kind", "system", "code", "rank", "setting", "visit_id", "time"
+    patient = numbers["patient"].gather(look_up(records.events, numbers, ["patient_id"]))
+    events = (
+        records.events.lazy()
+        .with_columns(patient)
+        .filter(usable, pl.col("patient").is_not_null())
+        .select("patient", "stay", "kind", "system", "code", "rank", "setting", "visit_id", "time")
+        .collect()
     )
     bare = pl.col("stay").is_null() & (pl.col("time").dt.time() == time(0))
     if not same_day:
@@ -52,13 +57,16 @@ def care_timelines(
     lexicon = {*spelled["word"], *openings["word"].unique()}
     lexicon |= {word for column in facts for word in column.drop_nulls().unique()}
     words = pl.Enum(sorted(lexicon))
-    codes = events.join(spelled.cast({"word": words}), on=KEYS)
-    place = ["patient", "time", "stay", "setting"]
-    stream = pl.concat(
-        [openings.cast({"word": words}), codes.select(*place, "rank", "word", "part")],
-        how="diagonal_relaxed",
+    spelled = spelled.cast({"word": words, "kind": CATEGORY, "system": CATEGORY})
+    openings = openings.cast({"word": words})
+    blocks = (
+        pl.col("patient").is_between(first, first + PATIENTS_AT_ONCE, "left")
+        for first in range(0, max(everyone.height, 1), PATIENTS_AT_ONCE)
     )
-    stream = stream.sort(*place, "part", "rank", "word", nulls_last=True)
+    stream = pl.concat(
+        _in_order(openings.filter(block), events.filter(block).join(spelled, on=KEYS))
+        for block in blocks
+    )
 
     patients, times = stream["patient"].to_numpy(), stream["time"].to_numpy()
     starts = np.searchsorted(patients, wanted["patient"].to_numpy())
@@ -84,12 +92,22 @@ def band_word(name: str, value: pl.Expr, floors: Sequence[int]) -> pl.Expr:
     )
 
 
+def _in_order(openings: pl.DataFrame, codes: pl.DataFrame) -> pl.DataFrame:
+    """`patient, time, word`, in the order of reading."""
+    order = ["patient", "time", "stay", "setting", "part", "rank", "word"]
+    stream = pl.concat([openings, codes.select(order)], how="diagonal_relaxed")
+    # Settings sort by their spelling, and much faster as an enum.
+    settings = pl.Enum(sorted(stream["setting"].drop_nulls().unique()))
+    stream = stream.cast({"setting": settings}).sort(order, nulls_last=True)
+    return stream.select("patient", "time", "word")
+
+
 def _code_words(events: pl.DataFrame, records: Records) -> pl.DataFrame:
     """Each distinct code's category and, where that says less, the full code as well.
 
     Full codes come last in their encounter, so that a window can span several categories.
     """
-    distinct = events.select(KEYS).unique().drop_nulls("code")
+    distinct = code_counts(events).drop("len")
     order = {kind: CODE + place for place, kind in enumerate(KIND_PREFIX)}
     part = pl.col("kind").replace_strict(order, return_dtype=pl.Int8)
     cut = category_word(distinct, records.groups).with_columns(part=part)
@@ -106,7 +124,7 @@ def _openings(stays: pl.DataFrame, events: pl.DataFrame, knows_unplanned: bool) 
         (OPENING, urgency if knows_unplanned else pl.lit("stay:any")),
         (OPENING, band_word("nights", nights, NIGHTS)),
     ]
-    inpatient = pl.lit("inpatient")
+    inpatient = pl.lit("inpatient", CATEGORY)
     stays = stays.sort("stay")
     parts = [
         stays.select(
@@ -121,7 +139,7 @@ def _openings(stays: pl.DataFrame, events: pl.DataFrame, knows_unplanned: bool) 
     ]
     outside = events.filter(pl.col("stay").is_null(), pl.col("kind") != "medication")
     visits = outside.select("patient", "time", "setting", "visit_id").unique()
-    word = "visit:" + pl.col("setting").fill_null("other")
+    word = "visit:" + pl.col("setting").cast(pl.String).fill_null("other")
     parts.append(visits.drop("visit_id").with_columns(word=word, part=pl.lit(OPENING, pl.Int8)))
     return pl.concat(parts, how="diagonal").drop_nulls("word")
 

@@ -89,6 +89,15 @@ class Sentences:
         starts, stops = position[self.starts], position[self.stops]
         return replace(self, tokens=self.tokens[kept], starts=starts, stops=stops)
 
+    def cropped(self) -> Self:
+        """The same sentences, without the stream before the first of them and after the last."""
+        stop = self.stops.max(initial=0)
+        return self._within(slice(self.starts.min(initial=stop), stop))
+
+    def _within(self, span: slice) -> Self:
+        starts, stops = self.starts - span.start, self.stops - span.start
+        return replace(self, tokens=self.tokens[span], starts=starts, stops=stops)
+
     def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> "Sentences":
         """In another lexicon, where word `w` of this one is word `numbers[w]`."""
         return replace(self, lexicon=lexicon, tokens=numbers[self.tokens])

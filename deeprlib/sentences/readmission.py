@@ -3,13 +3,14 @@
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.episodes import link_stays
+from deeprlib.cohorts.episodes import link_stays, opens_record
 from deeprlib.cohorts.splits import id_hash, mix
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import joint_word, with_words
 
 MAX_WORDS = 100
+STAYS_AT_ONCE = 200_000  # bounds the memory of sorting
 
 
 def readmission_sentences(
@@ -17,17 +18,29 @@ def readmission_sentences(
 ) -> Sentences:
     """For each row, the patient's whole record up to and including its `last_stay`."""
     stays = link_stays(records.admissions)
-    codes = _phrases(records, order, seed)
-    words = codes.schema["word"]
-    joints = stays.select("stay", word=joint_word().cast(words)).drop_nulls()
-    stream = pl.concat([joints, codes]).sort("stay", maintain_order=True)
+    coded = _coded(records)
+    joints = stays.select("stay", word=joint_word().cast(coded.schema["word"])).drop_nulls()
+    # Keyed on patient and admission time, so that a phrase is shuffled the same way whatever
+    # else the data holds, and in whatever order its rows come.
+    stay_key = mix(
+        id_hash(stays["patient_id"], seed, "shuffle"), stays["admitted"].dt.epoch("s").to_numpy()
+    )
+    pieces, lengths = [], np.zeros(stays.height, np.int64)
+    for first in range(0, max(stays.height, 1), STAYS_AT_ONCE):
+        block = pl.col("stay").is_between(first, first + STAYS_AT_ONCE, "left")
+        phrases = _phrases(coded.filter(block), None if order == "coded" else stay_key)
+        piece = pl.concat([joints.filter(block), phrases]).sort("stay", maintain_order=True)
+        counts = np.bincount(piece["stay"].to_numpy() - first)
+        lengths[first : first + len(counts)] = counts
+        pieces.append(piece["word"])
 
-    first_stay = stays.select(pl.col("stay").first().over("patient_id")).to_series().to_numpy()
-    stay_of_word, last_stay = stream["stay"].to_numpy(), rows["last_stay"].to_numpy()
+    bounds = np.concatenate([[0], lengths.cumsum()])
+    first_stay = stays.select(pl.when(opens_record()).then("stay").forward_fill())[
+        "stay"
+    ].to_numpy()
+    last_stay = rows["last_stay"].to_numpy()
     return Sentences.from_stream(
-        stream["word"],
-        np.searchsorted(stay_of_word, first_stay[last_stay], "left"),
-        np.searchsorted(stay_of_word, last_stay, "right"),
+        pl.concat(pieces), bounds[first_stay[last_stay]], bounds[last_stay + 1]
     )
 
 
@@ -37,20 +50,20 @@ def whole_histories(records: Records) -> pl.DataFrame:
     return closed.group_by("patient_id", maintain_order=True).agg(last_stay=pl.col("stay").last())
 
 
-def _phrases(records: Records, order: str, seed: int) -> pl.DataFrame:
-    """`stay, word` for each diagnosis and procedure, in order within its stay."""
-    coded = records.events.filter(pl.col("stay").is_not_null(), pl.col("kind") != "medication")
-    coded = with_words(coded.select("stay", "kind", "system", "code", "rank"), records.groups)
-    coded = coded.select("stay", "rank", "word", procedure=pl.col("kind") == "procedure")
+def _coded(records: Records) -> pl.DataFrame:
+    """`stay, rank, word, procedure` for each diagnosis and procedure of a stay."""
+    coded = records.events.select("stay", "kind", "system", "code", "rank")
+    coded = coded.filter(pl.col("stay").is_not_null(), pl.col("kind") != "medication")
+    coded = with_words(coded, records.groups)
+    return coded.select("stay", "rank", "word", procedure=pl.col("kind") == "procedure")
+
+
+def _phrases(coded: pl.DataFrame, stay_key: np.ndarray | None) -> pl.DataFrame:
+    """`stay, word`, in the coders' order or, given a key for each stay, shuffled."""
     coded = coded.sort("stay", "procedure", "rank", "word", nulls_last=True).select("stay", "word")
-    if order == "coded":
+    if stay_key is None:
         return coded
-    # Keyed on patient, admission time and position, so that a phrase is shuffled the same way
-    # whatever else the data holds, and in whatever order its rows come.
-    stays = records.admissions
-    stay_key = mix(
-        id_hash(stays["patient_id"], seed, "shuffle"), stays["admitted"].dt.epoch("s").to_numpy()
-    )
     stay = coded["stay"].to_numpy()
-    position = np.arange(len(stay)) - np.searchsorted(stay, stay)
+    counts = coded["stay"].rle().struct.field("len").to_numpy().astype(np.int64)
+    position = np.arange(len(stay)) - np.repeat(counts.cumsum() - counts, counts)
     return coded.sort("stay", pl.lit(pl.Series(mix(stay_key[stay], position))))

@@ -48,5 +48,8 @@ class Timelines(Sentences):
         facts = np.where(np.isin(self.facts, unwanted), -1, self.facts)
         return replace(super().without(words), facts=facts)
 
+    def _within(self, span: slice) -> Self:
+        return replace(super()._within(span), days=self.days[span])
+
     def _keeping(self, kept: np.ndarray) -> Self:
         return replace(super()._keeping(kept), days=self.days[kept])

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import polars as pl
 
+from deeprlib.records.tables import code_counts, look_up
+
 KEYS = ["kind", "system", "code"]
 TRANSFER = "TRANSFER"
 GAP_LIMIT_DAYS = {"0-1m": 30, "1-3m": 90, "3-6m": 180, "6-12m": 365}
@@ -53,15 +55,16 @@ def category_word(codes: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_words(events: pl.DataFrame, groups: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Events that have a code, with `word` as an enum in the order of the words' spelling.
+    """Events that have a code, with `word` in its place: an enum in the order of spelling.
 
     The word is the full code or, given `Records.groups`, its `category_word`.
     """
-    codes = events.select(KEYS).unique().drop_nulls("code")
+    codes = code_counts(events)
     full = codes.with_columns(code_word(pl.col("code")))
     spelled = full if groups is None else category_word(codes, groups)
     lexicon = sorted({*spelled["word"], TRANSFER, *GAP_WORDS})
-    return events.join(spelled.cast({"word": pl.Enum(lexicon)}), on=KEYS)
+    words = spelled["word"].cast(pl.Enum(lexicon)).gather(look_up(events, spelled, KEYS))
+    return events.drop("system", "code").with_columns(words).drop_nulls("word")
 
 
 def parse_word(word: str) -> tuple[str, str, str] | None:

@@ -13,7 +13,7 @@ from deeprlib.cohorts.onset import onset_cohort
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.errors import Unsupported, UserError
 from deeprlib.records.readers import read_records
-from deeprlib.records.tables import Records
+from deeprlib.records.tables import Records, code_counts
 from deeprlib.study.settings import Settings
 
 DESIGNS = ("prospective", "paper")
@@ -39,7 +39,7 @@ def check_report(settings: Settings, as_json: bool = False) -> str:
 def _contents(records: Records) -> Facts:
     stays, events = records.admissions, records.events
     days = pl.concat([stays["admitted"], stays["discharged"], events["time"]]).dt.date()
-    systems = events.drop_nulls("code").group_by("kind", "system")
+    systems = code_counts(events).group_by("kind", "system")
     return {
         "source": records.source,
         "remarks": list(records.remarks),
@@ -49,7 +49,7 @@ def _contents(records: Records) -> Facts:
         "events": events.height,
         "first_day": str(days.min()) if days.count() else None,
         "last_day": str(days.max()) if days.count() else None,
-        "code_systems": systems.agg(events=pl.len(), codes=pl.col("code").n_unique())
+        "code_systems": systems.agg(events=pl.sum("len"), codes=pl.len())
         .sort("kind", "system")
         .to_dicts(),
         "end_of_observation": records.end_rule,

@@ -11,12 +11,13 @@ from deeprlib.errors import UserError
 from deeprlib.explain.contributions import ABSENT
 from deeprlib.explain.names import motif_name
 from deeprlib.records.names import use_names
-from deeprlib.records.tables import Records
+from deeprlib.records.tables import Records, code_counts
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
 from deeprlib.study.saved import Card, SavedModel
 
 REASONS = 3
+EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,12 @@ def _as_the_model_knows_them(card: Card, records: Records) -> Records:
     codes = [code for word in card.vocabulary if (code := parse_word(word))]
     known = {system for kind, system, _ in codes if kind == "diagnosis"} - {"group"}
     known |= {system for kind, system, *_ in card.groups if kind == "diagnosis"}
-    diagnoses = records.events.filter(pl.col("code").is_not_null(), kind="diagnosis")
-    strange = diagnoses.filter(~pl.col("system").is_in(known))["system"]
-    if known and len(strange) > diagnoses.height / 2:
+    diagnoses = code_counts(records.events).filter(kind="diagnosis")
+    strange = diagnoses.filter(~pl.col("system").is_in(known)).group_by("system").agg(pl.sum("len"))
+    if known and strange["len"].sum() > diagnoses["len"].sum() / 2:
+        commonest = strange.sort("len", "system", descending=[True, False])["system"][0]
         raise UserError(
-            f"These diagnoses are mostly in another code system, {strange.mode().sort()[0]}, and "
+            f"These diagnoses are mostly in another code system, {commonest}, and "
             f"the model knows {' and '.join(sorted(known))}. Train one on data like this."
         )
     if "stay:any" in card.vocabulary:
@@ -104,8 +106,14 @@ def _recent(records: Records, rows: pl.DataFrame, span: timedelta) -> Records:
 def _reasons(saved: SavedModel, sentences: Sentences) -> pl.Series:
     """The motifs that raise each risk most, with what each adds to the log odds."""
     added = pl.col("contribution") * saved.card.slope
-    top = saved.explainer.contributions(sentences).filter(pl.col("words") != ABSENT, added >= 0.005)
-    top = top.group_by("row", maintain_order=True).head(REASONS)
+    top = pl.concat(
+        saved.explainer.contributions(sentences[first : first + EXPLAINED_AT_ONCE].cropped())
+        .filter(pl.col("words") != ABSENT, added >= 0.005)
+        .group_by("row", maintain_order=True)
+        .head(REASONS)
+        .with_columns(pl.col("row") + first)
+        for first in range(0, max(len(sentences), 1), EXPLAINED_AT_ONCE)
+    )
     names = {words: motif_name(words) for words in top["words"].unique()}
     name = pl.col("words").replace_strict(names, return_dtype=pl.String)
     text = top.select("row", text=pl.format("{} [+{}]", name, added.round(2)))

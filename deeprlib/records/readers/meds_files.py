@@ -6,6 +6,7 @@ import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.dates import DateReader
+from deeprlib.records.limits import refuse_oversized
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.values import as_choice, as_id
 
@@ -48,6 +49,8 @@ def _scan(file: Path, required: tuple[str, ...]) -> pl.LazyFrame:
     rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
     try:
         names = rows.collect_schema().names()
+        if required:
+            refuse_oversized(file)
     except (pl.exceptions.PolarsError, OSError):
         raise UserError(f"{file.name} is not a whole Parquet file. Copy it again.") from None
     subject = next((name for name in SUBJECT if name in names), None)

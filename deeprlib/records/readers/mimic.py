@@ -10,7 +10,7 @@ from deeprlib.records.codes import spelled
 from deeprlib.records.dates import DateReader
 from deeprlib.records.files import only_file, plain_name, read_table, tables_in
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import Ledger, Records, code_table, stacked
+from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, stacked
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
 
 MODULES = ("hosp", "core")
@@ -30,6 +30,7 @@ TRANSFERS = (
 )
 CODE_TABLES = {"diagnosis": "diagnoses", "procedure": "procedures"}
 CODE_COLUMNS = ["icd9_code", "icd_code", "icd_version"]
+FEW_VALUES = ("seq_num", "icd_version", "drug_type")
 IDS = {"patient_id": "subject_id", "admission_id": "hadm_id"}
 OLDEST_AGE = 91  # what MIMIC-IV records for anyone over 89
 
@@ -123,7 +124,7 @@ class _Export:
         self, table: str, required: list[str], optional: list[str]
     ) -> tuple[pl.DataFrame, str]:
         path = self.path(table)
-        raw = read_table(path, required, optional, self.options, self.ledger)
+        raw = read_table(path, required, optional, self.options, self.ledger, FEW_VALUES)
         ids = {new: as_id(raw[old], path.name) for new, old in IDS.items() if old in raw.columns}
         return raw.drop(IDS.values(), strict=False).with_columns(**ids), path.name
 
@@ -191,13 +192,16 @@ class _Export:
     def _codes(self, kind: str, table: str) -> pl.DataFrame:
         raw, file = self.table(table, [*IDS.values(), "seq_num"], CODE_COLUMNS)
         rank = as_integer(raw.drop_in_place("seq_num"), file)
-        return _with_code(raw, file).select(*STAY, "system", "code", kind=pl.lit(kind), rank=rank)
+        coded = _with_code(raw, file)
+        return coded.select(*STAY, "system", "code", kind=pl.lit(kind, CATEGORY), rank=rank)
 
     def _drugs(self) -> pl.DataFrame:
         raw, _ = self.table("prescriptions", [*IDS.values(), "drug_type", "drug"], [])
         carrier = pl.col("drug_type").is_in(["BASE", "ADDITIVE"])
         drugs = self.ledger.drop(raw, carrier, "prescription of a base or an additive")
-        drugs = drugs.select(*STAY, system=pl.lit("drug"), code="drug", kind=pl.lit("medication"))
+        drugs = drugs.select(
+            *STAY, system=pl.lit("drug", CATEGORY), code="drug", kind=pl.lit("medication", CATEGORY)
+        )
         return drugs.with_columns(rank=pl.lit(None, pl.Int32))
 
     def names(self) -> pl.DataFrame:
@@ -205,6 +209,7 @@ class _Export:
         for kind, stem in CODE_TABLES.items():
             if f"d_icd_{stem}" in self.tables:
                 named = _with_code(*self.table(f"d_icd_{stem}", ["long_title"], CODE_COLUMNS))
+                named = named.cast({"system": pl.String})
                 code = spelled(pl.col("code"), pl.col("system"))
                 frames.append(
                     named.select(kind=pl.lit(kind), system="system", code=code, name="long_title")
@@ -214,8 +219,10 @@ class _Export:
 
 def _with_code(raw: pl.DataFrame, file: str) -> pl.DataFrame:
     if "icd9_code" in raw.columns:
-        return raw.with_columns(code=as_text(raw["icd9_code"]), system=pl.lit("icd9"))
+        return raw.with_columns(code=as_text(raw["icd9_code"]), system=pl.lit("icd9", CATEGORY))
     if not {"icd_code", "icd_version"} <= set(raw.columns):
         raise UserError(f"{file} needs the column icd9_code, or icd_code and icd_version.")
-    system = as_choice(raw.drop_in_place("icd_version"), {"9": "icd9", "10": "icd10"}, file)
+    system = as_choice(
+        raw.drop_in_place("icd_version"), {"9": "icd9", "10": "icd10"}, file, dtype=CATEGORY
+    )
     return raw.with_columns(code=as_text(raw["icd_code"]), system=system)

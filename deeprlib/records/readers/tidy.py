@@ -9,7 +9,7 @@ from deeprlib.records.clean import make_records
 from deeprlib.records.dates import DateReader
 from deeprlib.records.files import only_file, plain_name, read_table, tables_in
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import FLAG, KINDS, REQUIRED, SCHEMAS, TIME, Ledger, Records
+from deeprlib.records.tables import CATEGORY, FLAG, KINDS, REQUIRED, SCHEMAS, TIME, Ledger, Records
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
 
 CHOICES = {
@@ -31,7 +31,9 @@ def read(folder: Path, options: ReadOptions) -> Records:
         if table in tables:
             path = only_file(tables[table])
             extra = [plain_name(name) for name in options.subgroups] if table == "patients" else []
-            raw = read_table(path, [*REQUIRED[table], *extra], SCHEMAS[table], options, ledger)
+            required = [*REQUIRED[table], *extra]
+            few_values = [*CHOICES, "system"] if table == "events" else []
+            raw = read_table(path, required, SCHEMAS[table], options, ledger, few_values)
             frames[table], files[table] = typed(raw, table, path.name, dates), path.name
     if not {"time", "admission_id", "prevalent"} & set(frames["events"].columns):
         raise UserError(f"{files['events']} needs a column named time or admission_id. Add one.")
@@ -53,7 +55,9 @@ def typed_column(
     if dtype == FLAG:
         return as_flag(values, file)
     if name in CHOICES:
-        return as_choice(values, CHOICES[name], file)
+        return as_choice(values, CHOICES[name], file, dtype=dtype)
+    if dtype == CATEGORY:
+        return as_text(values).cast(CATEGORY)
     if name.endswith("_id"):
         return as_id(values, file)
     if name == "rank":

@@ -1,0 +1,153 @@
+"""Time the path from files to cohorts and risks, each job in a fresh process.
+
+    python benchmarks/pipeline.py [--sizes small paper tenfold] [--only TEXT] [--pyhealth PYTHON]
+
+Times include starting Python and its imports. Memory is the peak of the largest process. The
+inputs are made up, and kept in the scratch folder for the next run. Needs Linux or macOS.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
+from time import perf_counter
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+MODEL = HERE.parent / "tests" / "saved_models" / "format_1_deepr_plus"
+DEEPR = Path(sys.executable).with_name("deepr")
+PATIENTS = {"small": 3_000, "medium": 30_000, "paper": 300_000, "tenfold": 3_000_000}
+CLAIMS_PATIENTS = {"small": 3_000, "paper": 218_680}
+LONGEST_RECORD = 10_000  # admissions
+TARGETS = {
+    ("readmission", "paper"): "10 s, 2 GB",
+    ("readmission", "tenfold"): "12× the paper size's time, 8 GB",
+    ("onset", "paper"): "20 s, 4 GB",
+    ("check", "small"): "2 s",
+}
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
+
+READMISSION = """
+import sys
+from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.records.readers import read_records
+from deeprlib.sentences.readmission import readmission_sentences
+
+records = read_records(sys.argv[1], medications=False)
+sentences = readmission_sentences(records, readmission_cohort(records).rows)
+print(f"{len(sentences):,} rows from {records.events.height:,} events")
+"""
+ONSET = """
+import sys
+from deeprlib.cohorts.onset import onset_cohort
+from deeprlib.records.readers import read_records
+from deeprlib.sentences.onset import onset_sentences
+from deeprlib.study.settings import Settings
+
+records, rows = read_records(sys.argv[1]), 0
+for task in ("heart_failure", "diabetes"):
+    for design in ("prospective", "paper"):
+        rules = Settings().onset_rules(task, design)
+        cohort = onset_cohort(records, task, rules, design)
+        rows += len(onset_sentences(records, cohort, rules.target.kinds))
+print(f"{rows:,} rows from {records.events.height:,} events")
+"""
+
+
+class Job(NamedTuple):
+    work: str
+    through: str
+    command: list[str | Path]
+    records: tuple[str, int] | None = None  # their kind and size; the folder ends the command
+    target: str = ""
+
+
+def readmission_jobs(work: str, records: tuple[str, int], target: str, out: Path) -> list[Job]:
+    command: list[str | Path] = [DEEPR, "cohort", "--task", "readmission", "--out", out]
+    return [
+        Job(work, "library", [sys.executable, "-c", READMISSION], records, target),
+        Job(work, "command", command, records, target),
+    ]
+
+
+def jobs(sizes: list[str], pyhealth: Path | None, out: Path) -> Iterator[Job]:
+    yield Job("help", "command", [DEEPR, "--help"], target="0.5 s")
+    work = f"one patient with {LONGEST_RECORD:,} admissions"
+    yield from readmission_jobs(work, ("one-patient", LONGEST_RECORD), "", out)
+    for size in sizes:
+        target = {work: text for (work, at), text in TARGETS.items() if at == size}
+        mimic, patients = ("mimic", PATIENTS[size]), f"{PATIENTS[size]:,} patients"
+        work = f"readmission cohort, {patients}"
+        yield from readmission_jobs(work, mimic, target.get("readmission", ""), out)
+        if pyhealth:
+            yield Job(work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py"], mimic, "50×")
+        if size not in CLAIMS_PATIENTS:
+            continue
+        yield Job(f"check, {patients}", "command", [DEEPR, "check"], mimic, target.get("check", ""))
+        yield Job(f"score, {patients}", "command", [DEEPR, "score", "--out", out, MODEL], mimic)
+        claims, goal = ("claims", CLAIMS_PATIENTS[size]), target.get("onset", "")
+        patients = f"{claims[1]:,} patients"
+        work = f"onset cohorts, two diseases in both designs, {patients}"
+        yield Job(work, "library", [sys.executable, "-c", ONSET], claims, goal)
+        for design in ("prospective", "paper"):
+            options = ["--task", "heart_failure", "--set", f"design={design}"]
+            work = f"onset cohort, {design} design, {patients}"
+            yield Job(work, "command", [DEEPR, "cohort", *options, "--out", out], claims, goal)
+
+
+def prepared(kind: str, size: int, scratch: Path) -> Path:
+    """Made in another process, since a child's peak memory starts from its parent's."""
+    folder = scratch / f"{kind}-{size}"
+    if not folder.exists():
+        partial = folder.with_suffix(".partial")
+        writer = HERE / "pipeline_inputs.py"
+        subprocess.run([sys.executable, writer, kind, str(size), partial], check=True)
+        partial.rename(folder)
+    return folder
+
+
+def measured(command: list[str | Path]) -> tuple[float, float, float, str]:
+    """Seconds, CPU seconds, peak gigabytes, and the last line printed."""
+    with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
+        start = perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = perf_counter() - start
+        output.seek(0)
+        errors.seek(0)
+        if status:
+            sys.exit(f"This job failed:\n{errors.read()}")
+        last = output.read().splitlines()[-1]
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * RSS_UNIT / 1e9, last
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sizes", nargs="+", choices=PATIENTS, default=["small", "paper"])
+    parser.add_argument("--only", default="", metavar="TEXT", help="jobs with this in their name")
+    parser.add_argument("--pyhealth", type=Path, metavar="PYTHON", help="one that has PyHealth")
+    parser.add_argument("--scratch", type=Path, default=Path(gettempdir()) / "deepr-benchmark")
+    options = parser.parse_args()
+    print("| work | through | seconds | CPU seconds | peak GB | target | result |")
+    print("|---|---|--:|--:|--:|---|---|")
+    ours = {}
+    for job in jobs(options.sizes, options.pyhealth, options.scratch / "out.csv"):
+        if options.only not in job.work:
+            continue
+        folder = [prepared(*job.records, options.scratch)] if job.records else []
+        seconds, cpu, peak, result = measured([*job.command, *folder])
+        if job.through == "library":
+            ours[job.work] = seconds
+        elif job.through == "PyHealth":
+            result += f"; {seconds / ours[job.work]:.0f}× the library's time"
+        else:
+            result = ""
+        cells = [job.work, job.through, f"{seconds:.2f}", f"{cpu:.2f}", f"{peak:.2f}", job.target]
+        print(f"| {' | '.join([*cells, result])} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
