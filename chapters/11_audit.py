@@ -31,7 +31,6 @@ import numpy as np
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.cohorts.walk import WASHOUT_DAYS, paper_flaws
 from deeprlib.evaluation.clinical import net_benefit
-from deeprlib.evaluation.verdicts import verdict
 from deeprlib.models.lace import lace_points
 from deeprlib.plots.audit import decision_curves, walk_figure
 from deeprlib.study import onset_audit, review
@@ -171,8 +170,8 @@ walked = take(walks)
 show_figure(
     walk_figure(aurocs(walked, ": simulated" * privacy.simulated)),
     caption="""From each paper's design, at the top, to the prospective one. The test patients
-    change between steps, so these intervals are not paired. A step can raise the score too: matching
-    hides age and record length, which are fair predictors.""",
+    change between steps, so these intervals are not paired. A step can raise the score too: a 1:1 sample
+    leaves out many of the easy negatives, and matching hides age and record length.""",
     alt="AUROC of the network, bag of words and record length at each step of each walk.",
 )
 
@@ -462,9 +461,12 @@ if periods:
 
 # %% tags=["remove-input"]
 for name, steps in from_nothing.items():
-    start = steps["The paper's design"]
-    made = verdict(start[NETWORK]["auroc"], above=0.5) == "holds"
-    finding = "makes a score" if made else "makes no score that we can detect"
+    scores = steps["The paper's design"][NETWORK]
+    finding = "makes no score that we can detect"
+    if scores["auroc"].value > 0.5 + 3 * scores.standard_error("auroc"):
+        finding = "makes a score"
+    elif scores["auroc"].low > 0.5:
+        finding = "is just above chance, which could be luck"
     say(f"""**From nothing, {name}.** The paper's design {finding}. On simulated patients with no
     signal the network gets {network_at_ends(steps)}.""")
 for name, steps in walked.items():
