@@ -170,8 +170,8 @@ walked = take(walks)
 show_figure(
     walk_figure(aurocs(walked, ": simulated" * privacy.simulated)),
     caption="""From each paper's design, at the top, to the prospective one. The test patients
-    change between steps, so these intervals are not paired. A step can raise the score too: a 1:1 sample
-    leaves out many of the easy negatives, and matching hides age and record length.""",
+    change between steps, so these intervals are not paired. A step can also raise the score: a 1:1
+    sample leaves out many of the easy negatives, and matching hides age and record length.""",
     alt="AUROC of the network, bag of words and record length at each step of each walk.",
 )
 
