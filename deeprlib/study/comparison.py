@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -33,11 +33,22 @@ class Candidate:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     per_fold: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        return list(ParameterGrid(dict(self.grid)))
+
     def untuned(self) -> "Candidate":
         """With only the middle point of its grid."""
-        return replace(
-            self, grid={k: [values[len(values) // 2]] for k, values in self.grid.items()}
-        )
+        return replace(self, grid={k: [v[(len(v) - 1) // 2]] for k, v in self.grid.items()})
+
+
+class Trial(NamedTuple):
+    cohort: Cohort
+    folds: Sequence[Fold]
+    candidates: Mapping[Key, Candidate]
+
+    def untuned(self) -> "Trial":
+        return self._replace(candidates={k: one.untuned() for k, one in self.candidates.items()})
 
 
 @dataclass(frozen=True)
@@ -100,48 +111,45 @@ class Comparison:
 
 
 def compare(
-    cohort: Cohort,
-    candidates: Mapping[Key, Candidate],
-    folds: Sequence[Fold],
-    cache: Cache,
-    select_by: str,
-    resamples: int,
-    seed: int,
-) -> Comparison:
-    require_enough(cohort, folds)
-    labels = cohort.labels
-    points = {key: list(ParameterGrid(dict(entry.grid))) for key, entry in candidates.items()}
+    trials: Sequence[Trial], cache: Cache, select_by: str, resamples: int, seed: int
+) -> list[Comparison]:
+    """All the trials' fits are started together, so that they share the cores."""
+    for trial in trials:
+        require_enough(trial.cohort, trial.folds)
     calls = [
         (
             _configured(entry, point, number),
-            (entry.inputs[fold.train], labels[fold.train]),
-            (entry.inputs[fold.dev], labels[fold.dev]),
+            (entry.inputs[fold.train], cohort.labels[fold.train]),
+            (entry.inputs[fold.dev], cohort.labels[fold.dev]),
         )
-        for key, entry in candidates.items()
+        for cohort, folds, candidates in trials
+        for entry in candidates.values()
         for number, fold in enumerate(folds)
-        for point in points[key]
+        for point in entry.points
     ]
-    fitted = iter(cache.map(fit_model, calls))
+    fitted, comparisons = iter(cache.map(fit_model, calls)), []
+    for cohort, folds, candidates in trials:
+        test = np.concatenate([fold.test for fold in folds])
+        comparison = Comparison(cohort, cohort.rows[test], resamples, seed)
+        for key, entry in candidates.items():
+            tuned, risks = [], []
+            for fold in folds:
+                models = [next(fitted) for _ in entry.points]
+                dev = entry.inputs[fold.dev], cohort.labels[fold.dev]
+                tuned.append(_best(models, entry.points, *dev, select_by))
+                risks.append(predict_risk(tuned[-1].model, entry.inputs[fold.test]))
+            comparison.tuned[key] = tuned
+            comparison.add(key, pooled(risks))
+        comparisons.append(comparison)
+    return comparisons
 
-    test = np.concatenate([fold.test for fold in folds])
-    comparison = Comparison(cohort, cohort.rows[test], resamples, seed)
-    for key, entry in candidates.items():
-        tuned, risks = [], []
-        for fold in folds:
-            models = [next(fitted) for _ in points[key]]
-            dev_scores = [
-                score(labels[fold.dev], predict_risk(model, entry.inputs[fold.dev]))[
-                    select_by
-                ].value
-                for model in models
-            ]
-            best = int(np.argmax(dev_scores))
-            tried = list(zip(points[key], dev_scores, strict=True))
-            tuned.append(Tuned(models[best], *tried[best], tried))
-            risks.append(predict_risk(models[best], entry.inputs[fold.test]))
-        comparison.tuned[key] = tuned
-        comparison.add(key, pooled(risks))
-    return comparison
+
+def _best(
+    models: list[Any], points: list[dict[str, Any]], inputs: Any, labels: np.ndarray, metric: str
+) -> Tuned:
+    values = [score(labels, predict_risk(model, inputs))[metric].value for model in models]
+    best, tried = int(np.argmax(values)), list(zip(points, values, strict=True))
+    return Tuned(models[best], *tried[best], tried)
 
 
 def pooled(risks: list[np.ndarray]) -> np.ndarray:

@@ -23,6 +23,7 @@ from deeprlib.study.session import Study
 from deeprlib.study.task import Task
 
 DIMENSION, WINDOW, MIN_COUNT = 200, 20, 5
+WORD2VEC = DIMENSION, WINDOW, MIN_COUNT, 5  # the last is epochs
 NETWORK_INPUTS: dict[str, dict[str, Any]] = {
     "W2v": {"embedding": "fixed"},
     "Rand": {"embedding": "trained"},
@@ -74,8 +75,7 @@ class Onset(Task):
         """For each fold, word2vec on whole records of diagnoses and medications."""
         everyone = self.records.patients.select("patient_id")
         corpus = records_before(self.records, everyone, ["diagnosis", "medication"])
-        options = DIMENSION, WINDOW, MIN_COUNT, 5, self.study.seed
-        return self.learn_vectors(corpus, everyone["patient_id"], *options)
+        return self.learn_vectors(corpus, everyone["patient_id"], *WORD2VEC, self.study.seed)
 
     def candidate(self, model: str, inputs: str) -> Candidate:
         """`model` is cnn, or bow_ or pooled_ before lr, svm or rf."""

@@ -13,9 +13,9 @@ from deeprlib.cohorts.walk import held_off, washed_out
 from deeprlib.models.word2vec import word_vectors
 from deeprlib.sentences.onset import onset_sentences, records_before
 from deeprlib.sentences.vocabulary import Vocabulary
-from deeprlib.study.comparison import Comparison
-from deeprlib.study.onset import CNN, DIMENSION, MIN_COUNT, WINDOW, Onset
-from deeprlib.study.trials import Trial, run_trials
+from deeprlib.study.comparison import Comparison, Trial
+from deeprlib.study.onset import CNN, WORD2VEC, Onset
+from deeprlib.study.trials import run_trials
 
 HOLDOFFS = (0, 90, 180)
 LEAKY, USUAL, STRICT = (
@@ -39,7 +39,7 @@ def by_word2vec_corpus(task: Onset) -> Comparison:
         before[may_learn_from(everyone["patient_id"], task.cohort, fold, study.seed, turn)]
         for turn, fold in enumerate(task.folds)
     ]
-    options = DIMENSION, WINDOW, MIN_COUNT, 5, study.seed
+    options = *WORD2VEC, study.seed
     leaky, *strict = study.cache.map(word_vectors, [(corpus, *options) for corpus in corpora])
     network = task.candidate(*CNN)
     candidates = {

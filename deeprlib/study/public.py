@@ -23,7 +23,7 @@ from deeprlib.sentences import uci
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.ablation import WHOLE, ablate
 from deeprlib.study.cache import NUMERIC_LIBRARIES
-from deeprlib.study.comparison import Comparison, compare
+from deeprlib.study.comparison import Comparison, Trial, compare
 from deeprlib.study.contenders import CARE_WORD2VEC, care_candidates, word_candidates
 from deeprlib.study.onset import Onset
 from deeprlib.study.readmission import Readmission
@@ -120,7 +120,8 @@ def _uci(study: Study, stays: pl.DataFrame) -> tuple[Comparison, Sentences]:
     vectors = study.cache.map(word_vectors, [(one, *CARE_WORD2VEC, seed) for one in corpora])
     candidates = word_candidates(study, codes[eligible], "codes")
     candidates |= care_candidates(study, care[eligible], vectors)
-    result = compare(cohort, candidates, folds, study.cache, "auroc", study.size.resamples, seed)
+    trial = Trial(cohort, folds, candidates)
+    (result,) = compare([trial], study.cache, "auroc", study.size.resamples, seed)
     return result, codes[eligible][np.concatenate([fold.test for fold in folds])]
 
 

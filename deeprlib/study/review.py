@@ -20,12 +20,12 @@ from deeprlib.models.fitting import predict_risk
 from deeprlib.models.lace import lace_points
 from deeprlib.models.shortcuts import few_numbers_lr, length
 from deeprlib.records.files import plain_name
-from deeprlib.study.comparison import Candidate, Comparison, Key
+from deeprlib.study.comparison import Candidate, Comparison, Key, Trial
 from deeprlib.study.contenders import MODEL_NAMES, PLUS
 from deeprlib.study.inspected import Inspected
 from deeprlib.study.motifs import retrained
 from deeprlib.study.task import Task
-from deeprlib.study.trials import Trial, run_trials, without_vectors
+from deeprlib.study.trials import run_trials, without_vectors
 from deeprlib.study.walks import LENGTH, WALKERS
 
 LACE = ("lace", "points")

@@ -13,7 +13,7 @@ from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
-from deeprlib.study.comparison import Candidate, Comparison, Key, compare
+from deeprlib.study.comparison import Candidate, Comparison, Key, Trial, compare
 from deeprlib.study.contenders import CARE_WORD2VEC, care_candidates, word_candidates
 from deeprlib.study.session import Study
 
@@ -71,11 +71,11 @@ class Task:
 
     def compare(self, candidates: Mapping[Key, Candidate]) -> Comparison:
         """Fit and tune the candidates in each fold, and score them on the pooled test rows."""
-        study = self.study
+        study, trial = self.study, Trial(self.cohort, self.folds, candidates)
         if self.cohort.design == "prospective" and not study.size.tunes_prospective:
-            candidates = {key: candidate.untuned() for key, candidate in candidates.items()}
+            trial = trial.untuned()
         options = self.select_by, study.size.resamples, study.seed
-        return compare(self.cohort, candidates, self.folds, study.cache, *options)
+        return compare([trial], study.cache, *options)[0]
 
     def learn_vectors(
         self, corpus: Sentences, owners: pl.Series, *options: Any

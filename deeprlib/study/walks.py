@@ -11,12 +11,12 @@ from deeprlib.errors import Unsupported
 from deeprlib.models.shortcuts import few_numbers_lr, length, length_and_gaps
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
-from deeprlib.study.comparison import Candidate, Comparison
+from deeprlib.study.comparison import Candidate, Comparison, Trial
 from deeprlib.study.onset import BOW, Onset
 from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
-from deeprlib.study.trials import Trial, run_trials
+from deeprlib.study.trials import run_trials
 
 NETWORK, COUNTS = ("cnn", "walk"), ("bow_lr", "walk")
 LENGTH, SHORTCUT = ("length_lr", "words"), ("shortcut", "walk")
