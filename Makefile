@@ -1,7 +1,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: book test lint notebooks
+.PHONY: book test lint lab notebooks
 
 book: .venv/.synced
 	.venv/bin/deepr run $(ARGS)
@@ -13,6 +13,10 @@ lint: .venv/.synced
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+lab: .venv/.synced
+	.uv/bin/uv sync --locked --extra dev --extra lab --quiet
+	PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter lab $(ARGS)
 
 # The .py files are the source. `jupytext --sync` would follow file times, and can undo an edit.
 notebooks: .venv/.synced

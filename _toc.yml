@@ -32,7 +32,10 @@ parts:
       - file: chapters/commands
       - file: chapters/settings
       - file: chapters/library
+      - file: chapters/teaching
+      - file: chapters/paper_map
       - file: chapters/choices
       - file: chapters/tripod
       - file: chapters/speed
+      - file: chapters/glossary
       - file: chapters/bibliography

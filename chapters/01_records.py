@@ -59,7 +59,7 @@ show_figure(
 # model read the future.
 
 # %%
-first_stay = example.events.filter(admission_id="a1").sort("rank")
+first_stay = example.events.filter(stay=0).sort("rank")
 show_table(first_stay.select("time", "kind", "system", "code", "rank"))
 
 # %% [markdown]

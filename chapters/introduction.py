@@ -93,7 +93,8 @@ all years, its gain on a logistic regression is {lead(tasks[0], "deepr_plus", ri
 # | see the papers' tables again | {doc}`05_readmission` and {doc}`06_onset` |
 # | know whether to believe them | {doc}`11_audit` |
 # | run it on your own patients | {doc}`own_data` |
-# | teach from it | any chapter: each runs alone, and ends with exercises |
+# | teach from it | {doc}`teaching` |
+# | find a table of either paper | {doc}`paper_map` |
 #
 # Every number in the book is computed, except the papers' own, which are labelled as theirs. A note
 # in each chapter says whose patients it describes. By default they are simulated, which shows that

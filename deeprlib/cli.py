@@ -136,6 +136,14 @@ def record(
 
 
 @app.command()
+def notebooks(out: Annotated[Path, typer.Option(help="Folder to write them to.")]) -> None:
+    """Write the chapters as notebooks for students, without the solutions."""
+    from deeprlib.study.handouts import write_handouts
+
+    print(f"Wrote {len(write_handouts(out))} notebooks to {out}.")
+
+
+@app.command()
 def simulate(
     out: Annotated[Path, typer.Option(help="Folder to write the tidy tables to.")],
     profile: Annotated[Profile, typer.Option(help="The kind of records.")] = Profile.hospital,

@@ -2,7 +2,9 @@ import jupytext
 import papermill
 import pytest
 
-from deeprlib.paths import DATA
+from deeprlib.errors import UserError
+from deeprlib.paths import BOOK, DATA
+from deeprlib.study.handouts import BLANK, write_handouts
 from deeprlib.study.runner import chapters
 
 
@@ -22,3 +24,15 @@ def test_a_misspelt_parameter_is_an_error(tmp_path):
         papermill.execute_notebook(
             chapters()["records"], tmp_path / "out.ipynb", {"dta": str(DATA)}, cwd=tmp_path
         )
+
+
+def test_student_notebooks_have_no_solutions_and_are_never_overwritten(tmp_path):
+    for path in write_handouts(tmp_path):
+        teacher, student = (jupytext.read(p).cells for p in (BOOK / "chapters" / path.name, path))
+        pairs = zip(teacher, student, strict=True)
+        answers = [s.source for t, s in pairs if "solution" in t.metadata.get("tags", [])]
+        assert len(answers) >= 2
+        assert set(answers) == {BLANK}
+        assert not any("{doc}" in cell.source or "{cite" in cell.source for cell in student)
+    with pytest.raises(UserError, match="someone's answers"):
+        write_handouts(tmp_path)

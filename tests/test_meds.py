@@ -94,7 +94,7 @@ def test_nested_stays_pair_by_id_and_link_alike_without(tmp_path):
     rows += [(1, day(9, 1), HOME, 5), (1, day(9, 1), FAILURE, 5)]
     with_ids = read(tmp_path, rows, "hadm_id")
     assert spans(with_ids) == [(day(0, 1), day(9, 1)), (day(2, 1), day(3, 1))]
-    assert with_ids.events["admission_id"].to_list() == ["5"]
+    assert with_ids.admissions["admission_id"].gather(with_ids.events["stay"]).to_list() == ["5"]
     without = read(tmp_path, [row[:3] for row in rows])
     assert episodes(without.admissions).equals(episodes(with_ids.admissions))
 

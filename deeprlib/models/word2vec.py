@@ -1,12 +1,36 @@
 """Word vectors learned without labels, by gensim's CBOW."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
 import numpy as np
 
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 
-WordVectors = dict[str, np.ndarray]
 LONGEST_SENTENCE = 10_000  # gensim ignores words beyond this
+
+
+class WordVectors(Mapping[str, np.ndarray]):
+    """Kept as one matrix, since thousands of small arrays are slow to hash and to send."""
+
+    def __init__(self, words: Sequence[str] = (), matrix: np.ndarray | None = None) -> None:
+        self.__setstate__(("\n".join(words), np.empty((0, 0)) if matrix is None else matrix))
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        return self.matrix[self.rows[word]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getstate__(self) -> tuple[str, np.ndarray]:
+        return "\n".join(self.rows), self.matrix
+
+    def __setstate__(self, state: tuple[str, np.ndarray]) -> None:
+        words, self.matrix = state
+        self.rows = {word: row for row, word in enumerate(words.split("\n")) if word}
 
 
 def word_vectors(
@@ -28,7 +52,7 @@ def word_vectors(
         for start in range(first, stop, LONGEST_SENTENCE)
     ]
     if not pieces:
-        return {}
+        return WordVectors()
     # More than one worker makes the result depend on thread timing.
     model = Word2Vec(
         pieces,
@@ -39,7 +63,7 @@ def word_vectors(
         seed=seed,
         workers=1,
     )
-    return dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
+    return WordVectors(model.wv.index_to_key, model.wv.vectors)
 
 
 def nearest_words(vectors: WordVectors, word: str, among: list[str]) -> list[tuple[str, float]]:

@@ -50,7 +50,7 @@ def make_records(
         conform("events", events), pl.col("patient_id").is_null(), "event has no patient_id"
     )
     events = normalise_codes(events, options, file["events"])
-    events = _place_events(events, listed, stays, ledger, file)
+    events = _place_events(events, listed, stays, ledger, file).drop("admission_id")
 
     activity = pl.concat(
         [

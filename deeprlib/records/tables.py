@@ -125,7 +125,7 @@ class Records:
     """Checked tables, made by `deeprlib.records.clean.make_records`.
 
     `admissions` is sorted by patient and time, and `stay` numbers its rows. An event of an
-    admission carries that `stay`, and its `time` is the discharge, when the code became known.
+    admission has that `stay` for an id, and its `time` is the discharge, when it became known.
     `patients` has everyone, sorted; `observed_to` is their administrative end of observation,
     found by `end_rule`, and is empty only where the data has no end.
     """

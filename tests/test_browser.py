@@ -1,0 +1,80 @@
+"""Open every page of a built book as a reader would: from disk, with no network."""
+
+import os
+import shutil
+from functools import cache
+from html import unescape
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+import pytest
+import yaml
+from playwright.sync_api import sync_playwright
+
+from deeprlib.paths import BOOK
+
+BUILT = os.environ.get("DEEPR_BOOK")
+CONTENTS = yaml.safe_load((BOOK / "_toc.yml").read_bytes())
+PAGES = [CONTENTS["root"], *(c["file"] for part in CONTENTS["parts"] for c in part["chapters"])]
+SCREENS = {"wide and light": (1280, "light"), "phone and dark": (375, "dark")}
+FAULTS = r"""async () => {
+    await window.MathJax?.startup?.promise;
+    const all = selector => [...document.querySelectorAll(selector)];
+    const faults = [];
+    if (document.documentElement.scrollWidth > window.innerWidth) faults.push("sideways scroll");
+    for (const image of all("article img")) {
+        if (!image.naturalWidth) faults.push(`missing image: ${image.src.slice(0, 99)}`);
+        if (!image.alt || image.alt.endsWith(".png")) faults.push("image with no alt text");
+    }
+    for (const maths of all(".math"))
+        if (!maths.querySelector("mjx-container") || maths.querySelector("mjx-merror"))
+            faults.push(`unrendered maths: ${maths.textContent}`);
+    const prose = document.querySelector("article").cloneNode(true);
+    prose.querySelectorAll("pre, code, script, style, .math").forEach(node => node.remove());
+    const raw = prose.textContent.match(/\$[^$\s][^$]*\$|\{(doc|cite|term)\b.{0,30}|\*\*\w+/);
+    return raw ? [...faults, `unrendered markup: ${raw[0]}`] : faults;
+}"""
+
+pytestmark = pytest.mark.skipif(not BUILT, reason="DEEPR_BOOK names no built book, as out/html")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    path = next(found, None)
+    assert path, "install Chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@cache
+def text_of(path):
+    return unescape(path.read_text("utf-8"))
+
+
+def leads_somewhere(link):
+    parts = urlsplit(link)
+    target = Path(url2pathname(parts.path))
+    return target.is_file() and (
+        not parts.fragment or f'id="{unquote(parts.fragment)}"' in text_of(target)
+    )
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("name", [*PAGES, "search"])
+def test_a_page_is_whole(browser, name, screen):
+    (width, scheme), faults = SCREENS[screen], []
+    size = {"width": width, "height": 800}
+    with browser.new_context(viewport=size, color_scheme=scheme, offline=True) as context:
+        page = context.new_page()
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("requestfailed", lambda request: faults.append(f"failed: {request.url}"))
+        page.goto((Path(BUILT).resolve() / f"{name}.html").as_uri())
+        faults += page.evaluate(FAULTS) if name in PAGES else []
+        links = page.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
+    faults += [f"outside: {u}" for u in requested if not u.startswith(("file:", "data:", "blob:"))]
+    inside = {link for link in links if isinstance(link, str) and link.startswith("file:")}
+    faults += [f"broken link: {link}" for link in inside if not leads_somewhere(link)]
+    assert faults == []
