@@ -8,8 +8,10 @@ import numpy as np
 
 from deeprlib.models.network import Network, log_loss
 from deeprlib.models.optimizers import Optimizer
-from deeprlib.models.threads import Spread
+from deeprlib.models.threads import Spread, in_turn
 from deeprlib.sentences.corpus import Sentences
+
+WORTH_THREADS = 5e7  # multiplications in a step; below this, waking a thread costs more
 
 Epoch = Callable[[Sentences, np.ndarray], float]
 """Trains a network in place on records in the order given, and returns their mean log loss."""
@@ -33,12 +35,15 @@ def fast_epoch(
 
     def epoch(sentences: Sentences, labels: np.ndarray) -> float:
         total = 0.0
+        words = descent.batch_size * sentences.lengths.mean()
+        by_word = network.weights["kernel"].size if "kernel" in network.weights else np.inf
+        share = spread if by_word >= WORTH_THREADS / max(words, 1) else in_turn
         for start in range(0, len(labels), descent.batch_size):
             rows = slice(start, start + descent.batch_size)
             size = len(labels[rows])
             draws = rng.random((size, len(network.filter_widths)), np.float32)
             keep = (draws >= descent.dropout) * np.float32(1 / (1 - descent.dropout))
-            loss, gradients, words = network.gradients(sentences[rows], labels[rows], keep, spread)
+            loss, gradients, words = network.gradients(sentences[rows], labels[rows], keep, share)
             optimizer.step(gradients, words)
             total += loss * size
         return total / len(labels)
