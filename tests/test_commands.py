@@ -3,6 +3,7 @@ import pytest
 from commands import deepr
 
 from deeprlib.paths import BOOK, DATA
+from deeprlib.study.output import claim
 
 
 def test_simulate_then_cohort(tmp_path):
@@ -13,6 +14,13 @@ def test_simulate_then_cohort(tmp_path):
     assert cohort["index_time"].dtype == pl.Datetime
     assert cohort["sentence"].str.split(" ").list.len().max() <= 100
     assert 0.05 < cohort["label"].mean() < 0.25
+
+
+def test_simulating_into_a_books_folder_spares_the_users_tables(tmp_path):
+    claim(tmp_path, ["html"])
+    (tmp_path / "events.csv").write_text("mine")
+    assert "not made by" in deepr("simulate", "--patients", 20, "--out", tmp_path, fails=True)
+    assert (tmp_path / "events.csv").read_text() == "mine"
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,20 @@ def test_a_timeline_by_hand():
     assert care_timelines(records, at(day(41)), same_day=True)[0].count("dx10:R05") == 1
 
 
+def test_the_facts_do_not_tell_who_will_be_seen_later():
+    records = records_of([stay("1", day(9), day(10))], patients=[{"patient_id": p} for p in "pq"])
+    later, never = care_timelines(records, at(day(0), day(0), patient=["p", "q"])).facts
+    assert later.tolist() == never.tolist()
+
+
+@pytest.mark.parametrize("words", [[], ["dx10:I50"], ["dx10:I50", "dx10:I10", "nights:1"]])
+def test_deepr_plus_copes_with_a_handful_of_words(words):
+    sentences, labels = [words[: n % 4] for n in range(80)], np.arange(80) % 2
+    model = deepr_plus(epochs=1, pretrained={word: np.ones(32) for word in words})
+    model.fit(sentences, labels, (sentences, labels))
+    assert np.isfinite(model.decision_function([words, [], ["unknown"]])).all()
+
+
 @settings(max_examples=40)
 @given(
     visits=st.lists(st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.sampled_from([0, 9]))),

@@ -74,6 +74,36 @@ def test_a_stray_date_does_not_move_the_day_but_the_newest_discharges_do():
     assert rows["today"].unique().to_list() == [day(95).date()]
 
 
+def test_a_quiet_month_of_one_patient_is_not_taken_for_a_stray_date():
+    visits = [event("I10", time=day(n)) for n in range(50)]
+    stays = [stay("1", day(5), day(6)), stay("2", day(150), day(151))]
+    rows = latest_discharges(records_of(stays, visits, data_end=None), None)
+    assert rows["index_time"].to_list() == [day(151)]
+
+
+def test_cover_that_is_still_open_does_not_move_the_day_into_the_future():
+    patients = [{"patient_id": "p", "observed_to": day(100_000)}]
+    rows = latest_discharges(records_of([stay("1", day(0), day(1))], patients=patients), None)
+    assert rows.select("today", "reason").rows() == [(day(1).date(), None)]
+
+
+def test_an_onset_model_gives_no_risk_where_it_would_read_nothing():
+    saved = SavedModel.load(RELEASED / "format_1_che")
+    events = [
+        event("4019", patient=name, system="icd9", time=day(last))
+        for name, last in {"edge": 1, "gone": 0}.items()
+    ]
+    table = score_patients(saved, records_of(events=events * 10), day(365).date()).table
+    assert table["risk"].is_null().to_list() == [False, True]
+    assert table["reasons"][1] == "Not scored: has no events in the last 365 days"
+
+
+def test_records_that_lost_every_row_are_refused():
+    records = records_of(events=[event("I10", "of a table that is missing")])
+    with pytest.raises(UserError, match="Every row"):
+        score_patients(SavedModel.load(RELEASED / "format_1_deepr"), records)
+
+
 @pytest.fixture(scope="module", params=["cnn", "deepr_plus"])
 def trained(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")

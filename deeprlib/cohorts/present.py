@@ -11,10 +11,11 @@ from deeprlib.cohorts.episodes import episodes
 from deeprlib.cohorts.onset import OnsetRules, input_events, with_events
 from deeprlib.cohorts.readmission import HORIZON
 from deeprlib.cohorts.targets import onsets
-from deeprlib.records.tables import TIME, Records
+from deeprlib.records.tables import TIME, TO_DAY_END, Records
 
 TODAY = pl.col("today")
 LATE_ARRIVALS = timedelta(days=31)
+STRAY_SHARE = 0.05  # of patients: the most whose last dates may be taken for mistakes
 
 
 def on_the_day(records: Records, as_of: date | None) -> pl.DataFrame:
@@ -62,11 +63,25 @@ def free_of_target(records: Records, as_of: date | None, rules: OnsetRules) -> p
     )
 
 
+def seen_within(
+    patients: pl.DataFrame, records: Records, kinds: list[str], days: int
+) -> pl.DataFrame:
+    """Give a reason to those with no code in the `days` before their `index_time`."""
+    index_time = pl.col("index_time").dt.date()
+    recent = (
+        input_events(records, kinds)
+        .join(patients.select("patient_id", "index_time"), on="patient_id")
+        .filter(pl.col("day").is_between(index_time - timedelta(days), index_time, "left"))
+    )
+    unseen = ~pl.col("patient_id").is_in(recent["patient_id"].unique().implode())
+    return _with_reasons(patients, _because(unseen, f"has no events in the last {days} days"))
+
+
 def anyone_seen(records: Records, as_of: date | None) -> pl.DataFrame:
     """For a user's own outcome, whose rules only the user knows."""
     patients = on_the_day(records, as_of)
     first = _activity(records).group_by("patient_id").agg(first=pl.col("day").min())
-    day_end = TODAY.cast(TIME) + timedelta(days=1, microseconds=-1)
+    day_end = TODAY.cast(TIME) + TO_DAY_END
     return _with_reasons(
         patients.join(first, on="patient_id", how="left", maintain_order="left").with_columns(
             index_time=day_end
@@ -95,13 +110,17 @@ def _today(records: Records, as_of: date | None) -> pl.Expr:
     if as_of:
         return pl.lit(as_of)
     activity, end = _activity(records), records.patients["observed_to"].dt.date().max()
+    last = activity.group_by("patient_id").agg(pl.col("day").max())
     if end is None:
-        last = activity.group_by("patient_id").agg(pl.col("day").max())
         own = pl.col("patient_id").replace_strict(last["patient_id"], last["day"], default=None)
         return pl.max_horizontal(own, pl.col("death").dt.date())
-    # An export made early in a month ends after its last full one, with the newest patients.
-    late = activity.filter(pl.col("day") <= pl.lit(end) + LATE_ARRIVALS)["day"].max()
-    return pl.max_horizontal(pl.lit(end), pl.lit(late, pl.Date))
+    # The records can run past `end`, which wants a busy month: an export made early in a month
+    # does, and so may a handful of patients. Cover that is still open can end far in the future.
+    day, now = pl.col("day"), date.today()
+    most = last.select(day.filter(day <= now).quantile(1 - STRAY_SHARE, "higher")).item()
+    reach = pl.max_horizontal(pl.lit(end), pl.lit(most).cast(pl.Date)) + LATE_ARRIVALS
+    late = pl.lit(activity.filter(day <= reach)["day"].max(), pl.Date)
+    return pl.max_horizontal(pl.when(pl.lit(end) <= now).then(pl.lit(end)), late)
 
 
 def _stays_so_far(records: Records, patients: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import polars as pl
 
@@ -9,6 +10,8 @@ TIME = pl.Datetime("us")
 TEXT = pl.String()
 FLAG = pl.Boolean()
 CATEGORY = pl.Categorical()  # text with few distinct values, in a quarter of the memory
+TO_DAY_END = timedelta(days=1, microseconds=-1)  # from midnight to its day's last instant
+KEYS = ["kind", "system", "code"]  # together they identify a code
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "events": {
@@ -92,13 +95,13 @@ def look_up(frame: pl.DataFrame, table: pl.DataFrame, keys: list[str]) -> pl.Ser
 
 def code_counts(events: pl.DataFrame) -> pl.DataFrame:
     """`kind, system, code` as text, and `len`, for each distinct code."""
-    counts = events.lazy().group_by("kind", "system", "code").len().collect(engine="streaming")
+    counts = events.lazy().group_by(KEYS).len().collect(engine="streaming")
     return counts.cast({"kind": TEXT, "system": TEXT}).drop_nulls("code")
 
 
 def code_table(column: str) -> pl.DataFrame:
     """An empty table that says one thing of each code."""
-    return pl.DataFrame(schema=dict.fromkeys(("kind", "system", "code", column), TEXT))
+    return pl.DataFrame(schema=dict.fromkeys((*KEYS, column), TEXT))
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Deepr+'s sentences: every stay and visit, with words for the kind of care, and with dates."""
 
 from collections.abc import Collection, Sequence
-from datetime import time, timedelta
+from datetime import time
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +9,9 @@ import polars as pl
 
 from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.onset import age_on
-from deeprlib.records.tables import CATEGORY, Records, code_counts, look_up
+from deeprlib.records.tables import CATEGORY, KEYS, TO_DAY_END, Records, code_counts, look_up
 from deeprlib.sentences.timelines import Timelines
-from deeprlib.sentences.words import KEYS, KIND_PREFIX, category_word, code_word, joint_word
+from deeprlib.sentences.words import KIND_PREFIX, category_word, code_word, joint_word
 
 NIGHTS = (0, 1, 2, 3, 5, 8, 15)
 AGES = (0, 1, 18, 30, 40, 50, 60, 70, 80, 90)
@@ -48,7 +48,7 @@ def care_timelines(
     )
     bare = pl.col("stay").is_null() & (pl.col("time").dt.time() == time(0))
     if not same_day:
-        day_end = pl.col("time") + timedelta(days=1, microseconds=-1)
+        day_end = pl.col("time") + TO_DAY_END
         events = events.with_columns(pl.when(bare).then(day_end).otherwise("time"))
 
     spelled = _code_words(events, records)
@@ -146,7 +146,8 @@ def _openings(stays: pl.DataFrame, events: pl.DataFrame, knows_unplanned: bool) 
 
 def _facts(rows: pl.DataFrame) -> pl.DataFrame:
     index_time = pl.col("index_time")
-    months = (index_time - pl.col("observed_from")).dt.total_days() / 30.44
+    # Someone never seen must read as someone not yet seen, or the word would foretell a visit.
+    months = (index_time - pl.col("observed_from")).dt.total_days().fill_null(0) / 30.44
     return rows.select(
         age=band_word("age", age_on(index_time), AGES),
         sex=pl.when(pl.col("sex").is_in(["F", "M"])).then("sex:" + pl.col("sex")),

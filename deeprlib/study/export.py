@@ -49,6 +49,6 @@ def write_simulation(profile: str, patients: int, seed: int, signal: str, out: P
     tables["motifs"] = pl.DataFrame(
         {"codes": [" ".join(motif) for motif in simulation.motifs]}, {"codes": pl.String}
     )
-    claim(out, [f"{name}.csv" for name in tables])
+    claim(out, [f"{name}.csv" for name in tables], ".simulated-by-deepr")
     for name, table in tables.items():
         write_csv(table, out / f"{name}.csv")

@@ -11,8 +11,6 @@ import polars.selectors as cs
 
 from deeprlib.errors import UserError
 
-MARKER = ".made-by-deepr"
-
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -52,13 +50,13 @@ def refuse_inside(out: Path, *inputs: Path | None) -> None:
             )
 
 
-def claim(out: Path, names: list[str]) -> None:
-    """Make sure that whatever `out` holds under `names` was written by this tool."""
+def claim(out: Path, names: list[str], marker: str = ".made-by-deepr") -> None:
+    """Make sure that whatever `out` holds under `names` was written by `marker`'s command."""
     taken = [name for name in names if (out / name).exists()]
-    if taken and not (out / MARKER).exists():
+    if taken and not (out / marker).exists():
         raise UserError(f"{out / taken[0]} was not made by this command. Choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).touch()
+    (out / marker).touch()
 
 
 def publish(moves: dict[Path, Path], previous: Path) -> None:

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.present import anyone_seen, free_of_target, latest_discharges
+from deeprlib.cohorts.present import anyone_seen, free_of_target, latest_discharges, seen_within
 from deeprlib.errors import UserError
 from deeprlib.explain.contributions import ABSENT
 from deeprlib.explain.names import motif_name
@@ -35,6 +35,8 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     use_names([*records.names.rows(), *own])
     if card.onset:
         patients = free_of_target(records, as_of, card.onset)
+        if card.history_days:
+            patients = seen_within(patients, records, card.onset.target.kinds, card.history_days)
     elif card.sequencing.moment == "discharge":
         patients = latest_discharges(records, as_of)
     else:
@@ -62,6 +64,12 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
 
 def _as_the_model_knows_them(card: Card, records: Records) -> Records:
     """Refuse records that the model would misread."""
+    if records.patients.is_empty() and records.ledger.dropped:
+        reason = records.ledger.dropped.most_common(1)[0][0]
+        raise UserError(
+            f"Every row of the records was dropped ({reason}), so nobody can be scored. "
+            "Check that no table or column is missing."
+        )
     records = replace(
         records, groups=pl.DataFrame(card.groups, records.groups.schema, orient="row")
     )
