@@ -63,7 +63,7 @@ def test_outputs_and_gradients_equal_keras(embedding, activation, hidden, widths
     assert loss == pytest.approx(expected_loss, abs=1e-5)
     for variable, gradient in zip(model.trainable_weights, expected, strict=True):
         variable.assign(gradient)  # so that `export` lays the gradients out like the weights
-    expected = model.export()
+    expected = model.fast_weights()
     assert gradients.keys() == expected.keys() - {"fixed"}
     for name, gradient in gradients.items():
         whole = np.zeros_like(expected[name])
@@ -74,7 +74,7 @@ def test_outputs_and_gradients_equal_keras(embedding, activation, hidden, widths
 @pytest.mark.parametrize("embedding", EMBEDDINGS)
 def test_weights_survive_the_trip_through_keras(embedding):
     network = random_network(embedding, hidden=4)
-    np.testing.assert_equal(PlainDeepr(network).export(), network.weights)
+    np.testing.assert_equal(PlainDeepr(network).fast_weights(), network.weights)
 
 
 @pytest.mark.parametrize("embedding", ["both", "one_hot"])
@@ -86,7 +86,7 @@ def test_optimiser_steps_equal_keras(name, embedding):
     for _ in range(4):
         optimizer.step(*network.gradients(EVERY_WORD, labels_for(EVERY_WORD))[1:])
         reference.apply(keras_gradients(model, EVERY_WORD)[1], model.trainable_weights)
-    for key, expected in model.export().items():
+    for key, expected in model.fast_weights().items():
         assert_allclose(network.weights[key], expected, atol=2e-5, err_msg=key)
 
 

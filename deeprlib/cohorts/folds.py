@@ -1,13 +1,18 @@
 """Divide a cohort for fitting and testing, and refuse one that is too small."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Fold
+from deeprlib.cohorts.onset import OnsetRules, onset_cohort
 from deeprlib.cohorts.splits import FOLDS, split_of, states_splits
 from deeprlib.errors import Unsupported
+from deeprlib.records.tables import Records
 
 MIN_PATIENTS = 11  # the smallest group that a shareable page may describe
 POOL_BELOW_CASES = 300  # with fewer, a fifth of them makes too small a test set
@@ -24,18 +29,40 @@ def folds_for(cohort: Cohort, seed: int, pooled: bool) -> list[Fold]:
     return [Fold.of(split_of(ids, seed, turn)) for turn in range(FOLDS)]
 
 
+def onset_to_study(
+    records: Records,
+    disease: str,
+    usual: OnsetRules,
+    design: str,
+    seed: int,
+    pooled: bool | None = None,
+    **changes: Any,
+) -> tuple[Cohort, OnsetRules, bool]:
+    """The cohort, its rules, and whether to pool its folds: by default, if its cases are few.
+
+    That is decided without the `changes`, so that every hold-off is evaluated in the same way.
+    """
+    build = cache(lambda rules: onset_cohort(records, disease, rules, design, seed))
+    if pooled is None:
+        pooled = bool(build(usual).labels.sum() < POOL_BELOW_CASES)
+    rules = replace(usual, match_within_tenths=pooled, **changes)
+    return build(rules), rules, pooled
+
+
+def rarer_outcome() -> pl.Expr:
+    """The number of patients with the outcome or without it, whichever is smaller."""
+    ids, label = pl.col("patient_id"), pl.col("label")
+    return pl.min_horizontal(ids.filter(label == 0).n_unique(), ids.filter(label == 1).n_unique())
+
+
 def require_enough(cohort: Cohort, folds: Sequence[Fold]) -> None:
     """Stop where a result would mean nothing, or would describe a handful of people."""
     table = cohort.rows.select("patient_id", "label")
-
-    def rarer_outcome(rows: np.ndarray) -> int:
-        return min(table[rows].filter(label=label)["patient_id"].n_unique() for label in (0, 1))
-
     needs = [("test", np.concatenate([fold.test for fold in folds]), MIN_PATIENTS)]
     for fold in folds:
         needs += [("training", fold.train, MIN_PATIENTS), ("development", fold.dev, 1)]
     for name, rows, least in needs:
-        if rarer_outcome(rows) < least:
+        if table[rows].select(rarer_outcome()).item() < least:
             raise Unsupported(
                 f"The {cohort.task.replace('_', ' ')} cohort is too small in the {cohort.design} "
                 f"design: its {name} split has too few patients with the outcome, or too few "

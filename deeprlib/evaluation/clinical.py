@@ -5,19 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.folds import MIN_PATIENTS
+from deeprlib.cohorts.folds import MIN_PATIENTS, rarer_outcome
 from deeprlib.cohorts.onset import age_on
 from deeprlib.evaluation.metrics import Estimate
 from deeprlib.evaluation.rates import rate
 
 AGE_BANDS = {"under 45": 45, "45 to 64": 65, "65 to 79": 80, "80 or over": np.inf}
 MOST_GROUPS = 12  # of one trait
-
-
-def rarer_outcome() -> pl.Expr:
-    """The number of patients with the outcome or without it, whichever is smaller."""
-    ids, label = pl.col("patient_id"), pl.col("label")
-    return pl.min_horizontal(ids.filter(label == 0).n_unique(), ids.filter(label == 1).n_unique())
 
 
 def top_precision(

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.evaluation.rates import rate_difference
 from deeprlib.explain.contributions import ABSENT, Explainer
 from deeprlib.explain.windows import occurrences
@@ -12,7 +13,6 @@ from deeprlib.sentences.vocabulary import RAREWORD
 
 MINED_ROWS = 8000
 FREQUENT_SHARE = 0.005  # of the patients mined
-FEWEST_PATIENTS = 11
 
 
 def mine(model: DeeprClassifier, sentences: Sentences, patient_ids: np.ndarray) -> pl.DataFrame:
@@ -27,7 +27,7 @@ def mine(model: DeeprClassifier, sentences: Sentences, patient_ids: np.ndarray) 
     words = pl.col("words")
     found = found.filter(words != ABSENT, ~words.str.contains(RAREWORD))
     found = found.with_columns(patient=owners.gather(found["row"]))
-    frequent = pl.col("patients") >= max(FEWEST_PATIENTS, FREQUENT_SHARE * owners.n_unique())
+    frequent = pl.col("patients") >= max(MIN_PATIENTS, FREQUENT_SHARE * owners.n_unique())
     patients, added = pl.n_unique("patient").alias("patients"), pl.sum("contribution")
     overall = found.group_by("words").agg(patients, total=added / pl.n_unique("row"))
     by_filter = found.group_by("filter", "words").agg(patients, strength=added / pl.len())

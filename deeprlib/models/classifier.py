@@ -2,38 +2,31 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from deeprlib.models.averaging import averaged
 from deeprlib.models.counting import CountingPath
-from deeprlib.models.initial import initial_weights, word_vectors
+from deeprlib.models.initial import initial_vectors, initial_weights
 from deeprlib.models.network import Network
 from deeprlib.models.optimizers import DEFAULT_RATES
+from deeprlib.models.options import check_options
 from deeprlib.models.ridge import blend
 from deeprlib.models.threads import Spread, cores
 from deeprlib.models.training import Descent, fast_epoch, train
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 
-Records = Sentences | Iterable[Sequence[str]]
+WordLists = Sentences | Iterable[Sequence[str]]
 Labelled = tuple[Sentences, np.ndarray]
 PATH_SHARES = (0.3, 0.75)  # of convolutions and of counts, until development patients say otherwise
-
-CHOICES = {
-    "embedding": ("trained", "fixed", "both", "one_hot"),
-    "activation": ("relu", "tanh"),
-    "optimizer": tuple(DEFAULT_RATES),
-    "backend": ("fast", "keras"),
-}
 
 
 class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -125,10 +118,10 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.backend = backend
 
     def fit(
-        self, X: Records, y: ArrayLike, validation_data: tuple[Records, ArrayLike] | None = None
+        self, X: WordLists, y: ArrayLike, validation_data: tuple[WordLists, ArrayLike] | None = None
     ) -> Self:
         """Run all epochs or, given `validation_data`, keep the one with its lowest log loss."""
-        self._check_options()
+        check_options(self.get_params(deep=False))
         X = Sentences.of(X)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -152,7 +145,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self, data: Labelled, dev: Labelled | None, rng: np.random.Generator, spread: Spread
     ) -> tuple[Network, list[dict[str, float]], int]:
         widths = np.repeat(sorted(self.widths), self.filters)
-        vectors = word_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
+        vectors = initial_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
         weights = initial_weights(vectors, self.embedding, widths, self.hidden, data[1].mean(), rng)
         network = Network(weights, widths, self.activation)
         rate = self.learning_rate or DEFAULT_RATES[self.optimizer]
@@ -181,7 +174,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         weights["output_bias"][:] = shares[0] * weights["output_bias"] + shares[1] * bias + shift
         self.counting_ = replace(path, weights=path.weights * np.float32(shares[1]))
 
-    def decision_function(self, X: Records) -> np.ndarray:
+    def decision_function(self, X: WordLists) -> np.ndarray:
         """The log odds of `classes_[1]`."""
         check_is_fitted(self, "network_")
         whole = self.vocabulary_.encode(Sentences.of(X))
@@ -189,18 +182,18 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             logits = self.network_.logits(self._trim(whole), spread).astype(float)
         return logits + self.counting_.logits(whole) if self.counting_ else logits
 
-    def predict_proba(self, X: Records) -> np.ndarray:
+    def predict_proba(self, X: WordLists) -> np.ndarray:
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
-    def predict(self, X: Records) -> np.ndarray:
+    def predict(self, X: WordLists) -> np.ndarray:
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(int)]
 
-    def transform(self, X: Records) -> np.ndarray:
+    def transform(self, X: WordLists) -> np.ndarray:
         """Patient vectors: each filter's pooled value, narrowest filters first."""
         return self.winners(X)[0]
 
-    def winners(self, X: Records) -> tuple[np.ndarray, np.ndarray]:
+    def winners(self, X: WordLists) -> tuple[np.ndarray, np.ndarray]:
         """The patient vectors, and where each value's window starts in the trimmed sentence.
 
         A window may overhang either end, so a start may be negative. The first of equal windows
@@ -210,7 +203,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         with cores() as spread:
             return self.network_.winners(self.encode(X), spread)
 
-    def encode(self, X: Records) -> Sentences:
+    def encode(self, X: WordLists) -> Sentences:
         """The sentences as the network reads them: trimmed, with RAREWORD for unknown words."""
         return self._trim(self.vocabulary_.encode(Sentences.of(X)))
 
@@ -239,36 +232,10 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.string = True
         return tags
 
-    def _labelled(self, X: Records, y: ArrayLike) -> Labelled:
+    def _labelled(self, X: WordLists, y: ArrayLike) -> Labelled:
         sentences, labels = self.vocabulary_.encode(Sentences.of(X)), column_or_1d(y)
         if len(sentences) != len(labels):
             raise ValueError(f"There are {len(sentences)} records but {len(labels)} labels.")
         if not len(labels) or not np.isin(labels, self.classes_).all():
             raise ValueError(f"validation_data needs records labelled {self.classes_.tolist()}.")
         return sentences, labels == self.classes_[1]
-
-    def _check_options(self) -> None:
-        options: dict[str, Any] = self.get_params(deep=False)
-        for name, choices in CHOICES.items():
-            if options[name] not in choices:
-                raise ValueError(f"{name} must be one of {choices}, not {options[name]!r}.")
-        for name in ("embedding_dim", "filters", "epochs", "batch_size", "seeds"):
-            check_scalar(options[name], name, Integral, min_val=1)
-        for name, least in (("min_count", 0), ("max_words", 1), ("patience", 1)):
-            if options[name] is not None:
-                check_scalar(options[name], name, Integral, min_val=least)
-        if np.ndim(self.widths) != 1 or not len(self.widths):
-            raise ValueError(f"widths must be like (3, 4, 5), not {self.widths!r}.")
-        for width in self.widths:
-            check_scalar(width, "widths", Integral, min_val=1)
-        check_scalar(self.hidden, "hidden", Integral, min_val=0)
-        check_scalar(self.l2, "l2", Real, min_val=0)
-        check_scalar(self.dropout, "dropout", Real, min_val=0, max_val=1, include_boundaries="left")
-        if self.learning_rate is not None and not self.learning_rate > 0:
-            raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}.")
-        if self.seeds > 1 and (self.embedding != "trained" or self.hidden):
-            raise ValueError('seeds above 1 needs embedding="trained" and hidden=0.')
-        if self.half_lives is not None and not all(days > 0 for days in self.half_lives):
-            raise ValueError(f"half_lives must be positive, not {self.half_lives!r}.")
-        if self.embedding == "one_hot" and self.pretrained is not None:
-            raise ValueError('embedding="one_hot" has no word vectors, so cannot use pretrained.')

@@ -11,7 +11,7 @@ from deeprlib.models.network import Weights
 WORD_SCALE = 0.05
 
 
-def word_vectors(
+def initial_vectors(
     words: Sequence[str],
     dim: int,
     pretrained: Mapping[str, np.ndarray] | None,

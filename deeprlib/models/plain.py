@@ -126,7 +126,7 @@ class PlainDeepr(keras.Model):
             kernel = weights[dense.name].reshape(dense.kernel.shape)
             dense.set_weights([kernel, weights[f"{dense.name}_bias"]])
 
-    def export(self) -> Weights:
+    def fast_weights(self) -> Weights:
         """The weights in the fast network's layout."""
         weights = {embed.name: embed.get_weights()[0] for embed in self.embeddings}
         kernels, biases = zip(*(layer.get_weights() for layer in self.convolutions), strict=True)
@@ -161,7 +161,7 @@ def keras_epoch(network: Network, descent: Descent, rng: np.random.Generator) ->
     def epoch(sentences: Sentences, labels: np.ndarray) -> float:
         targets = labels[:, None].astype(np.float32)
         run = model.fit(pad(sentences), targets, descent.batch_size, shuffle=False, verbose=0)
-        network.weights = model.export()
+        network.weights = model.fast_weights()
         return run.history["log_loss"][0]
 
     return epoch

@@ -35,9 +35,9 @@ def fast_epoch(
 
     def epoch(sentences: Sentences, labels: np.ndarray) -> float:
         total = 0.0
-        words = descent.batch_size * sentences.lengths.mean()
+        words_in_step = descent.batch_size * sentences.lengths.mean()
         by_word = network.weights["kernel"].size if "kernel" in network.weights else np.inf
-        share = spread if by_word >= WORTH_THREADS / max(words, 1) else in_turn
+        share = spread if by_word >= WORTH_THREADS / max(words_in_step, 1) else in_turn
         for start in range(0, len(labels), descent.batch_size):
             rows = slice(start, start + descent.batch_size)
             size = len(labels[rows])

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from deeprlib.errors import UserError
-from deeprlib.records.codes import ICD, KEYS, spelled, system_name
+from deeprlib.records.codes import ICD, spelled, system_name
 from deeprlib.records.files import read_table
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import KINDS, Ledger, Records, code_counts
+from deeprlib.records.tables import KEYS, KINDS, Ledger, Records, code_counts
 from deeprlib.records.values import as_choice, as_text, refuse
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from deeprlib.records.names import icd9
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import code_counts, filled, look_up
+from deeprlib.records.tables import KEYS, code_counts, filled, look_up
 from deeprlib.records.values import refuse
 
 ICD = ["icd9", "icd10"]
@@ -13,7 +13,6 @@ ICD10_DIAGNOSIS = r"^[A-Z]\d[0-9A-Z]\.?[0-9A-Z]{0,4}$"
 ICD10_PROCEDURE = r"^[0-9A-Z][0-9A-HJ-NP-Z]{6}$"
 ICD9_PROCEDURE = r"^\d\d\.?\d{0,2}$"
 ASK_FOR_SYSTEM = "Add a system column, or use --set code_system=icd9 (or icd10, or another name)."
-KEYS = ["kind", "system", "code"]
 
 
 def normalise_codes(events: pl.DataFrame, options: ReadOptions, file: str) -> pl.DataFrame:

@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from deeprlib.records.tables import code_counts, look_up
+from deeprlib.records.tables import KEYS, code_counts, look_up
 
-KEYS = ["kind", "system", "code"]
 TRANSFER = "TRANSFER"
 GAP_LIMIT_DAYS = {"0-1m": 30, "1-3m": 90, "3-6m": 180, "6-12m": 365}
 GAP_WORDS = (*GAP_LIMIT_DAYS, "12+m")

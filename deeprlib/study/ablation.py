@@ -45,7 +45,7 @@ def ablate(task: Task) -> dict[str, Scores]:
         inputs = task.care.sentences(replace(records, events=inside), task.cohort.rows)
         variants["care outside hospital"] = replace(whole, inputs=inputs)
     result = task.compare({("", name): one for name, one in variants.items() if one})
-    scores = {name: result[key] for key in result.scores for name in key[1:]}
+    scores = {name: found for (_, name), found in result.scores.items()}
 
     # The paths are trained apart, so the counting path can be read alone.
     counted = [

@@ -2,14 +2,12 @@
 
 import json
 import textwrap
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort
-from deeprlib.cohorts.folds import POOL_BELOW_CASES, folds_for, require_enough
-from deeprlib.cohorts.onset import onset_cohort
+from deeprlib.cohorts.folds import folds_for, onset_to_study, require_enough
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.errors import Unsupported, UserError
 from deeprlib.records.readers import read_records
@@ -64,11 +62,7 @@ def _cohort(records: Records, task: str, design: str, settings: Settings) -> tup
     if task == "readmission":
         return readmission_cohort(records, design, settings.seed), False
     rules = settings.onset_rules(task, design)
-    cohort = onset_cohort(records, task, rules, design, settings.seed)
-    pooled = bool(cohort.labels.sum() < POOL_BELOW_CASES)
-    if pooled and design == "paper":
-        rules = replace(rules, match_within_tenths=True)
-        cohort = onset_cohort(records, task, rules, design, settings.seed)
+    cohort, _, pooled = onset_to_study(records, task, rules, design, settings.seed)
     return cohort, pooled
 
 

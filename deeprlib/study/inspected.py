@@ -18,17 +18,22 @@ from deeprlib.study.task import Task
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspected:
-    """A network of the prospective design, started from word2vec and fitted on the usual split."""
+    """A network of the prospective design, fitted on the usual split."""
 
     task: Task
     model: DeeprClassifier
     sentences: Sentences  # one for each row of the cohort
-    word2vec: WordVectors
 
     @classmethod
     def of(cls, task: Task, candidate: Candidate) -> "Inspected":
         (tuned,) = task.compare({("cnn", ""): candidate}).tuned["cnn", ""]
-        return cls(task, tuned.model, candidate.inputs, candidate.per_fold["pretrained"][0])
+        return cls(task, tuned.model, candidate.inputs)
+
+    @property
+    def word2vec(self) -> WordVectors:
+        """The vectors that it started from, as all those of `inspect_networks` did."""
+        assert isinstance(self.model.pretrained, WordVectors)
+        return self.model.pretrained
 
     def part(self, split: str) -> tuple[Sentences, pl.DataFrame]:
         """The sentences and cohort rows of `train`, `dev` or `test`."""

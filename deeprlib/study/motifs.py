@@ -11,7 +11,6 @@ from deeprlib.evaluation.privacy import Privacy
 from deeprlib.explain.motifs import check_held_out, mine, strongest
 from deeprlib.explain.names import motif_name
 from deeprlib.models.fitting import fit_model
-from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.readmission import readmission_sentences
 from deeprlib.study.inspected import Inspected
 from deeprlib.study.output import write_csv
@@ -44,7 +43,7 @@ def retrained(networks: Sequence[Inspected], shift: int) -> list[Inspected]:
         inputs.append(sentences)
     models = study.cache.map(fit_model, calls)
     return [
-        Inspected(network.task, model, sentences, network.word2vec)
+        Inspected(network.task, model, sentences)
         for network, model, sentences in zip(networks, models, inputs, strict=True)
     ]
 
@@ -73,7 +72,7 @@ def known_answers(study: Study, signal: str, seeds: int = 3) -> list[dict[str, i
         for task, one in zip(tasks, candidates, strict=True)
     ]
     networks = [
-        Inspected(task, model, task.sentences(), WordVectors())
+        Inspected(task, model, task.sentences())
         for task, model in zip(tasks, study.cache.map(fit_model, calls), strict=True)
     ]
     counts = []

@@ -1,15 +1,14 @@
 """The onset study's recipes: Che's models and inputs, by the names in his tables."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.folds import POOL_BELOW_CASES
-from deeprlib.cohorts.onset import OnsetRules, onset_cohort
+from deeprlib.cohorts.folds import onset_to_study
+from deeprlib.cohorts.onset import OnsetRules
 from deeprlib.errors import Unsupported
 from deeprlib.models import baselines
 from deeprlib.models.presets import che_network
@@ -52,16 +51,11 @@ class Onset(Task):
     ) -> None:
         records = study.records("claims")
         usual = study.settings.onset_rules(disease, design)
-        # Decided without the changes, so that every hold-off is evaluated in the same way.
-        pooled = pooled or (
-            not study.privacy.simulated
-            and (
-                onset_cohort(records, disease, usual, design, study.seed).labels.sum()
-                < POOL_BELOW_CASES
-            )
+        # Only real records may be short of cases, so only they leave the choice open.
+        choice = pooled if pooled or study.privacy.simulated else None
+        cohort, self.rules, pooled = onset_to_study(
+            records, disease, usual, design, study.seed, choice, **changes
         )
-        self.rules = replace(usual, match_within_tenths=bool(pooled), **changes)
-        cohort = onset_cohort(records, disease, self.rules, design, study.seed)
         super().__init__(study, records, cohort, pooled)
         kinds = tuple(self.rules.target.kinds)
         self.sequencing = Sequencing(style="che", moment="landmark", kinds=kinds)

@@ -44,7 +44,7 @@ def compute_record(study: Study, folder: Path, tell: Callable[[str], object] = s
     """`tell` hears the name of each comparison as it starts."""
     if missing := [name for name in SETTINGS if not (folder / name).is_dir()]:
         raise UserError(f"{folder} has no folder named {missing[0]}. See the public data chapter.")
-    meps, synpuf = (study.reading(data=folder / n, **SETTINGS[n]) for n in ("meps", "de-synpuf"))
+    meps, synpuf = (study.reading(folder / n, **SETTINGS[n]) for n in ("meps", "de-synpuf"))
     rows: list[Row] = []
     for name, task in _tasks(meps, synpuf):
         tell(f"{name}, {task.cohort.design} design")
@@ -92,7 +92,8 @@ def unseen_panels(meps: Study) -> Readmission:
         pl.when(later).then(1).otherwise(draw(ids, meps.seed, "split") * (TRAIN_SHARE + DEV_SHARE))
     )
     records = replace(records, patients=records.patients.with_columns(split_at(position)))
-    return Readmission(meps.reading(records, data=meps.settings.data), "prospective")
+    assert meps.settings.data is not None
+    return Readmission(meps.reading(meps.settings.data, records), "prospective")
 
 
 def _tasks(meps: Study, synpuf: Study) -> Iterator[tuple[str, Task]]:

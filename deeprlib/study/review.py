@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.folds import MIN_PATIENTS
+from deeprlib.cohorts.folds import MIN_PATIENTS, rarer_outcome
 from deeprlib.cohorts.periods import from_any_time, split_by_time
 from deeprlib.cohorts.readmission import HORIZON
 from deeprlib.cohorts.walk import new_to
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.calibration import Calibration, calibration
-from deeprlib.evaluation.clinical import rarer_outcome, subgroups, top_precision
+from deeprlib.evaluation.clinical import subgroups, top_precision
 from deeprlib.evaluation.metrics import Scores
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.models.fitting import predict_risk
 from deeprlib.models.lace import lace_points
 from deeprlib.models.shortcuts import few_numbers_lr, length
-from deeprlib.models.word2vec import WordVectors
 from deeprlib.records.files import plain_name
 from deeprlib.study.comparison import Candidate, Comparison, Key, Trial
 from deeprlib.study.contenders import MODEL_NAMES, PLUS
@@ -112,7 +111,7 @@ def gains_by_seed(results: Mapping[Task, Comparison]) -> Iterator[tuple[Task, li
     for task, result in results.items():
         key = key_of("cnn", result.risks)
         inputs = task.papers_models()[key].inputs
-        networks.append(Inspected(task, result.tuned[key][0].model, inputs, WordVectors()))
+        networks.append(Inspected(task, result.tuned[key][0].model, inputs))
     seeds = networks[0].task.study.size.seeds
     runs = [networks, *(retrained(networks, shift) for shift in range(1, seeds))]
     for (task, result), *again in zip(results.items(), *runs, strict=True):

@@ -42,15 +42,18 @@ class Study:
 
     def simulating(self, **changes: Any) -> "Study":
         """A study of simulated patients, whatever this one's data, that shares its cache."""
-        usual = {"seed": self.seed, "size": self.settings.size, "cluster": self.settings.cluster}
-        return Study(self.chapter, Settings(**usual | changes))
+        return self._sibling(data=None, **changes)
 
-    def reading(self, records: Records | None = None, **changes: Any) -> "Study":
-        """The same, of the folder that `changes` name as `data`, or of `records` read from it."""
-        study = self.simulating(**changes)
+    def reading(self, data: Path, records: Records | None = None, **changes: Any) -> "Study":
+        """The same, of the folder `data`, or of `records` that were read from it."""
+        study = self._sibling(data=data, **changes)
         if records:
             study._own_records = records
         return study
+
+    def _sibling(self, **changes: Any) -> "Study":
+        usual = {"seed": self.seed, "size": self.settings.size, "cluster": self.settings.cluster}
+        return Study(self.chapter, Settings(**usual | changes))
 
     def records(self, profile: str = "hospital") -> Records:
         """The user's records or, without any, those of the simulator's `profile`."""

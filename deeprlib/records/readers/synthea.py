@@ -6,11 +6,11 @@ from pathlib import Path
 import polars as pl
 
 from deeprlib.records.clean import make_records
-from deeprlib.records.codes import KEYS, spelled, system_name
+from deeprlib.records.codes import spelled, system_name
 from deeprlib.records.dates import DateReader
 from deeprlib.records.files import only_file, plain_name, read_table, tables_in
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import TIME, Ledger, Records
+from deeprlib.records.tables import KEYS, TIME, Ledger, Records
 from deeprlib.records.values import as_sex, as_text
 
 CODE_TABLES = {

@@ -1,11 +1,11 @@
 """What OMOP and MEDS leave unsaid: an event's stay, and whether the dates are shifted."""
 
-from datetime import date, time, timedelta
+from datetime import date, time
 
 import polars as pl
 
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import Ledger
+from deeprlib.records.tables import TO_DAY_END, Ledger
 
 SHIFTED_SPREAD_YEARS = 30
 SHIFTED = (
@@ -40,7 +40,7 @@ def with_covering_stays(
     """
 
     def latest(column: str) -> pl.Expr:
-        day_end = pl.col(column) + timedelta(days=1, microseconds=-1)
+        day_end = pl.col(column) + TO_DAY_END
         return pl.when(is_bare(column)).then(day_end).otherwise(column)
 
     loose = loose & pl.col("time").is_not_null()
