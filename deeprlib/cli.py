@@ -68,8 +68,8 @@ def cohort(
     assignments: Assignments = None,
 ) -> None:
     """Write a task's prediction points, labels, splits and sentences."""
-    from deeprlib.study.export import cohort_table
-    from deeprlib.study.output import refuse_inside, write_csv
+    from deeprlib.study.export import cohort_and_sentences, write_cohort
+    from deeprlib.study.output import refuse_inside
 
     settings = _settings(config, assignments, data=path)
     refuse_inside(out, config, *settings.inputs.values())
@@ -77,13 +77,14 @@ def cohort(
         task not in settings.targets or settings.targets[task].medications
     )
     records = _read(path, settings, drugs)
-    table, flow = cohort_table(records, task, settings)
-    for reason, rows in flow.excluded.items():
+    outcome = records.outcome if task == "readmission" else task.replace("_", " ")
+    found, sentences = cohort_and_sentences(records, task, settings)
+    del records  # spelling the sentences out needs the memory
+    for reason, rows in found.flow.excluded.items():
         if rows:
             print(f"Left out {rows:,}: {reason}", file=sys.stderr)
-    write_csv(table, out)
-    outcome = records.outcome if task == "readmission" else task.replace("_", " ")
-    print(f"Wrote {table.height:,} rows to {out}, {table['label'].sum():,} with {outcome}.")
+    write_cohort(found, sentences, out)
+    print(f"Wrote {len(found):,} rows to {out}, {found.labels.sum():,} with {outcome}.")
 
 
 @app.command()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from deeprlib.cohorts.cohort import Flow
+from deeprlib.cohorts.cohort import Cohort
 from deeprlib.cohorts.labelled import OWN_OUTCOME, labelled_cohort
 from deeprlib.cohorts.onset import onset_cohort
 from deeprlib.cohorts.readmission import readmission_cohort
@@ -13,14 +13,17 @@ from deeprlib.records.labels import read_labels
 from deeprlib.records.simulator import simulate
 from deeprlib.records.tables import Records
 from deeprlib.sentences.care import care_timelines
+from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import onset_sentences
 from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
 from deeprlib.study.output import claim, write_csv
 from deeprlib.study.settings import Settings
 
 
-def cohort_table(records: Records, task: str, settings: Settings) -> tuple[pl.DataFrame, Flow]:
-    """`patient_id, index_time, label, split, sentence`, and who was left out."""
+def cohort_and_sentences(
+    records: Records, task: str, settings: Settings
+) -> tuple[Cohort, Sentences]:
+    """A task's cohort in the `design` setting, with each row's input as the network reads it."""
     design, seed = settings.design, settings.seed
     if task == "readmission":
         cohort = readmission_cohort(records, design, seed)
@@ -36,8 +39,12 @@ def cohort_table(records: Records, task: str, settings: Settings) -> tuple[pl.Da
         rules = settings.onset_rules(task, design)
         cohort = onset_cohort(records, task, rules, design, seed)
         sentences = onset_sentences(records, cohort, rules.target.kinds)
+    return cohort, sentences
+
+
+def write_cohort(cohort: Cohort, sentences: Sentences, out: Path) -> None:
     columns = cohort.rows.select("patient_id", "index_time", "label", "split")
-    return columns.with_columns(sentence=sentences.joined()), cohort.flow
+    write_csv(columns.with_columns(sentence=sentences.joined()), out)
 
 
 def write_simulation(profile: str, patients: int, seed: int, signal: str, out: Path) -> None:
