@@ -38,8 +38,9 @@ study = open_study("records", data=data, config=config, size=size, seed=seed)
 # %% [markdown]
 # ## Four patients, by hand
 #
-# The **admissions** table has a row for each stay in hospital. Two flags matter later: whether
-# the stay was unplanned, and whether it began as a transfer.
+# The **admissions** table has a row for each **stay** in hospital, from admission to **discharge**.
+# Two flags matter later: whether the stay was **unplanned**, as an emergency is and a booked
+# operation is not, and whether it began as a **transfer** from another ward or hospital.
 
 # %%
 example = example_records()
@@ -54,13 +55,17 @@ show_figure(
 )
 
 # %% [markdown]
-# The **events** table has a row for each diagnosis, procedure or medication. Coders write up a
-# stay after it ends, so we date its codes at discharge. Dating them at admission would let a
-# model read the future.
+# The **events** table has a row for each diagnosis, procedure or medication, written as a **code**.
+# Diagnoses come from the International Classification of Diseases (**ICD**), in its ninth or tenth
+# revision, and rank 1 marks the main one. Here is A's first stay.
+#
+# Coders write up a stay after it ends, so we date its codes at discharge. Dating them at admission
+# would let a model read the future.
 
 # %%
 first_stay = example.events.filter(stay=0).sort("rank")
-show_table(first_stay.select("time", "kind", "system", "code", "rank"))
+names = pl.Series("name", [word_name(f"dx10:{code}") for code in first_stay["code"]])
+show_table(first_stay.select("time", "kind", "system", "code", "rank", names))
 
 # %% [markdown]
 # The **patients** table says who died, and for how long each patient could be seen. That second
@@ -72,7 +77,7 @@ show_table(example.patients)
 
 # %% [markdown]
 # Real exports hold impossible rows. The example has one on purpose: patient D has a stay that
-# ends before it starts. The reader drops such rows, and keeps a ledger of them.
+# ends before it starts. The library drops such rows, and keeps a ledger of them.
 
 # %%
 dict(example.ledger.dropped)
@@ -87,9 +92,9 @@ say_source(records, study.privacy)
 # %% tags=["remove-input"]
 count = study.privacy.count
 stays_each = records.admissions.group_by("patient_id").len()
-say(f"""There are {count(records.patients.height)} patients and {count(records.events.height)}
-events, with {count(records.admissions.height)} stays among {count(stays_each.height)} of those
-patients. The end of observation comes from this rule: {records.end_rule}.""")
+say(f"""There are {count(records.patients.height)} patients, {count(records.events.height)} events
+and {count(records.admissions.height)} stays. Of the patients, {count(stays_each.height)}
+have a stay. The end of observation comes from this rule: {records.end_rule}.""")
 
 ledger = [
     {"action": action, "reason": reason, "rows": count(rows)}
@@ -104,7 +109,7 @@ if ledger:
 else:
     say("No row had to be dropped or repaired.")
 if records.remarks:
-    show_table({"what the reader assumed": remark} for remark in records.remarks)
+    show_table({"what was assumed in reading": remark} for remark in records.remarks)
 
 # %% [markdown]
 # How long is a record? A network that looks for patterns across stays has little to work with in
@@ -130,8 +135,9 @@ show_figure(
 )
 
 # %% [markdown]
-# And what is in them? We group codes into their categories, as Deepr does, and list those that
-# the most patients have.
+# And what is in them? ICD codes get more specific from left to right, and the first three
+# characters name a **category**: `E11` is type 2 diabetes of any kind. We cut codes to their
+# categories, as Deepr does, and list those that the most patients have.
 
 # %%
 categories = with_words(coded, records.groups).group_by(pl.col("word").cast(pl.String))
@@ -145,16 +151,18 @@ show_table(
         {"word": word, "name": word_name(word), "patients": count(n)}
         for word, n in commonest.rows()
     ],
-    "The categories found in the most patients. The prefix gives the kind of code and its system.",
+    """The categories found in the most patients. In the prefix, dx is a diagnosis, px a procedure
+    and rx a medication, and 9 or 10 is the revision of ICD.""",
 )
 
 # %% [markdown]
 # ## Where simulated records come from
 #
-# Neither paper's data is public, so with no `data` the book simulates a hospital. Its patients
-# have an age, a sex, clusters of chronic conditions that progress, and a frailty that is never
-# written down. They come in for emergencies, operations, births, dialysis and chemotherapy. They
-# are transferred, and some die.
+# Neither paper's data is public, so with no `data` the book simulates a hospital. Its patients have
+# an age, a sex, clusters of chronic conditions that progress, and a frailty that is never written
+# down. They come in for emergencies, operations, births, dialysis and chemotherapy. They are
+# transferred, and some die. For the chapters on onset it also simulates **insurance claims**, which
+# follow people through visits to the doctor and their prescriptions.
 #
 # The simulator knows the true risk at each discharge, so it can tell us the best score that any
 # model could reach. Real data never can. But its tables are plausible guesses, not estimates, and
@@ -167,6 +175,8 @@ show_table(
 # - The end of observation is a fact about the data, and must not depend on the patient's fate.
 # - No row is dropped without being counted.
 #
+# Next, {doc}`02_sequencing` turns these tables into something that a network can read.
+#
 # ## Exercises
 #
 # **1.** Which of the four made-up patients spent the most days in hospital?
@@ -178,8 +188,9 @@ show_table(
 )
 
 # %% [markdown]
-# **2.** Remove `observed_to` from the example and rebuild it with `make_records`. What end of
-# observation is inferred? Why would each patient's last event be a dangerous choice?
+# **2.** Change the method: remove `observed_to` from the example and rebuild it with
+# `make_records`. What end of observation is inferred? Why would each patient's last event be a
+# dangerous choice?
 
 # %% tags=["solution", "hide-cell"]
 from deeprlib.records.clean import make_records

@@ -68,9 +68,9 @@ gap = pl.col("start") - pl.col("end").shift()
 show_table(spells.select("start", "end", days=gap.dt.total_days(), word=gap_word(gap)))
 
 # %% [markdown]
-# Diagnoses are cut to their category, so `E11.65` and `E11.9` are both `E11`, and procedures to
-# their block. Phrases within an episode are joined by `TRANSFER`. Each discharge gets a sentence:
-# the whole record up to that moment, and nothing after it.
+# Diagnoses are cut to their category, so `E11.65` and `E11.9` are both `E11`, and procedures to a
+# like group, their **block**. Phrases within an episode are joined by `TRANSFER`. Each discharge
+# gets a sentence: the whole record up to that moment, and nothing after it.
 
 # %%
 worked = readmission_cohort(example)
@@ -80,18 +80,26 @@ show_table(
 )
 
 # %% [markdown]
+# A's sentence grows from diabetes (`E11`), through a heart attack (`I21`), a bypass (`021`) and a
+# cataract (`H25`), to heart failure (`I50`).
+#
 # The **label** is 1 when an unplanned episode starts within 180 days. A's second discharge is a
 # 0, since the next stay was both late and planned. C's second stay has no row, because she died
 # in it. D has none, because the records end too soon to know.
 #
-# The order of codes within a stay is partly a clerk's habit. Deepr shuffles each phrase, so that
-# a narrow window gets to see many combinations.
+# The sentences above are in **coded order**, with each stay's main diagnosis first. That is partly
+# a clerk's habit. Deepr shuffles each phrase, so that a narrow window gets to see many
+# combinations.
 
 # %%
 " ".join(readmission_sentences(example, worked.rows, order="shuffled")[1])
 
 # %% [markdown]
 # ## Every discharge
+#
+# A **cohort** is the set of rows to be predicted: here, every discharge that can be given a label.
+# It is split by patient. Models learn from the **training** patients, are tuned on the
+# **development** patients, and are scored on the **test** patients.
 
 # %%
 records = study.records()
@@ -120,6 +128,9 @@ say(f"""The {privacy.count(len(cohort))} sentences have a median length of
 training text that becomes `RAREWORD` is {privacy.rate(occurrences[0], occurrences.sum())}. The
 network reads only the last {MAX_WORDS} words; the number of sentences that this trims is
 {privacy.count(trimmed)}.""")
+if np.median(sentences.lengths) <= 3:
+    say("""Half of these sentences or more have three words at most. That leaves a network few
+    patterns to find, so expect it to add little to a count of the words.""")
 show_figure(
     histograms(
         {
@@ -171,6 +182,8 @@ show_table(
 # - A sentence ends at its discharge. It holds neither the readmission nor the gap before it.
 # - Time survives only as five coarse words, and nothing tells the model which gap is the latest.
 #
+# The words are still only symbols. {doc}`03_embedding` gives them numbers.
+#
 # ## Exercises
 #
 # **1.** Suppose that A's third stay had not been flagged as a transfer. Predict the sentence at
@@ -185,7 +198,8 @@ say(f"""`{" ".join(readmission_sentences(unflagged, rows, "coded")[2])}`. The st
 episode of its own, and a gap word takes the place of `TRANSFER`.""")
 
 # %% [markdown]
-# **2.** How does the vocabulary change as the threshold for `RAREWORD` rises to the paper's?
+# **2.** Change the method: raise the threshold for `RAREWORD` to the paper's. How much of the
+# vocabulary is left?
 
 # %% tags=["solution", "hide-cell"]
 show_table(

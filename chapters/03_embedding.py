@@ -12,8 +12,8 @@
 # Can a model learn that two codes are related, with no textbook and no labels?
 #
 # A network needs numbers, so each word gets a vector: its **embedding**. The vectors can start at
-# random, or from word2vec, which learns them from the company that words keep. You will see that
-# work on a toy language, then on the records.
+# random, or from **word2vec** {cite:p}`mikolov2013word2vec`, which learns them from the company
+# that words keep. You will see that work on a toy language, then on the records.
 
 # %% tags=["parameters"]
 data = None  # a folder of records; None simulates them
@@ -38,8 +38,9 @@ study = open_study("embedding", data=data, config=config, size=size, seed=seed)
 # %% [markdown]
 # ## A toy language
 #
-# In this made-up hospital there are two kinds of stay. Note that `angina` and `infarct` never
-# appear together, and neither do `caesarean` and `forceps`.
+# In this made-up hospital there are two kinds of stay, for the heart and for childbirth. Note that
+# `angina` (chest pain) and `infarct` (a heart attack) never appear together, and neither do
+# `caesarean` and `forceps`, two ways of delivering a baby.
 
 # %%
 toy = [
@@ -50,9 +51,10 @@ toy = [
 ]
 
 # %% [markdown]
-# Word2vec, in its continuous bag-of-words form, hides a word and tries to guess it from the
-# average vector of its neighbours. Words that fit the same blank end up with similar vectors. We
-# measure similarity by the cosine of the angle between them:
+# Word2vec, in its continuous bag-of-words form, hides a word and tries to guess it from the average
+# vector of its neighbours. Words that fit the same blank end up with similar vectors. We train it
+# with gensim {cite:p}`rehurek2010gensim`, and measure similarity by the cosine of the angle between
+# them:
 #
 # $$S(w, v) = \frac{x_w^\top x_v}{\lVert x_w \rVert \, \lVert x_v \rVert}.$$
 
@@ -110,11 +112,15 @@ show_table(
     ],
     "The three words nearest to each common diagnosis, by word2vec.",
 )
+cosines = [cosine for found in nearest.values() for _, cosine in found]
+if cosines and np.median(cosines) > 0.99:
+    say(f"""The median of these cosines is {np.median(cosines):.3f}. The vectors all but point the
+    same way, so the order of the neighbours deserves little trust.""")
 
 # %% [markdown]
-# Read the table as a clinician would. Good neighbours are complications, treatments and
-# alternatives. If the cosines are all close to 1 and the neighbours look arbitrary, there was too
-# little text: the vectors have learned that a word is common, and not much else.
+# Good neighbours are a disease's complications, its treatments, and the diagnoses that might have
+# been written in its place. If the cosines are all close to 1 and the neighbours look arbitrary,
+# there was too little text: the vectors have learned that a word is common, and not much else.
 #
 # ## What we learned
 #
@@ -122,7 +128,8 @@ show_table(
 # - Word2vec fills it without labels, by making words with similar neighbours similar.
 # - Learning without labels can still leak, so it gets training patients only.
 #
-# Whether this head start improves prediction is for {doc}`05_readmission` to say.
+# {doc}`04_network` builds on these vectors, and {doc}`05_readmission` asks whether the head start
+# helps.
 #
 # ## Exercises
 #
@@ -139,8 +146,8 @@ say(f"""It goes from {before:.2f} to {after:.2f}. Word2vec knows how codes are u
 mean, so a coding habit moves a vector as surely as biology does.""")
 
 # %% [markdown]
-# **2.** Train the vectors again without gap words. How many of each query's three nearest codes
-# stay the same?
+# **2.** Change the method: train the vectors again without gap words. How many of each query's
+# three nearest codes stay the same?
 
 # %% tags=["solution", "hide-cell"]
 (timeless,) = task.vectors(gaps=False)

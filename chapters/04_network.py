@@ -11,10 +11,11 @@
 #
 # What can a convolution see that a count of words cannot?
 #
-# Deepr slides small **filters** along the sentence. Each looks for one **motif**, a few words
-# that occur close together, and reports the best match that it found anywhere. You will compute
-# one filter by hand, meet the same network in Keras, and see why the library can skip most of the
-# arithmetic without changing the answer.
+# Deepr slides small **filters** along the sentence, as networks that classify text do
+# {cite:p}`kim2014sentence`. Each looks for one **motif**, a few words that occur close together,
+# and reports the best match that it found anywhere. You will compute one filter by hand, meet the
+# same network in Keras, and see why the library can skip most of the arithmetic without changing
+# the answer.
 #
 # This chapter uses made-up and simulated patients only, whatever `data` is.
 
@@ -57,7 +58,8 @@ x = np.array([embedding[word] for word in sentence])
 # $$z_t = \mathrm{ReLU}\Big(b + \sum_{j=0}^{k-1} W_j \, x_{t+j}\Big), \qquad \bar z = \max_t z_t
 # .$$
 #
-# This filter wants `heart` and then `kidney`. Its bias makes sure that one of them is not enough.
+# These are the paper's equations 2 and 3. This filter wants `heart` and then `kidney`. Its bias
+# makes sure that one of them is not enough.
 
 # %%
 W, b = np.array([[1, 0], [0, 1]]), -1
@@ -66,7 +68,10 @@ print("responses:", z, " pooled:", max(z))
 
 # %% [markdown]
 # The pooled values of all the filters make the **patient vector**, and a logistic regression on
-# that vector gives the risk. Training adjusts embedding, filters and regression together.
+# that vector gives the risk. Training adjusts embedding, filters and regression together. The
+# paper's equation 1 is that chain, for a record $r$:
+#
+# $$f(r) = \text{Class}(\text{Pool}(\text{ReLU}(\text{Conv}(\text{Embed}(\text{Seq}(r)))))).$$
 #
 # ## The whole network
 #
@@ -96,14 +101,15 @@ show_figure(
 )
 
 # %% [markdown]
-# The paper's network is the same, only larger: vectors of 100 numbers, and 100 filters each of
-# widths 3, 4 and 5. Those are the defaults of `DeeprClassifier`, a scikit-learn estimator over
-# lists of words.
+# Deepr itself is the same, only larger: vectors of 100 numbers, and 100 filters each of widths 3, 4
+# and 5. Those are the defaults of `DeeprClassifier`, a scikit-learn estimator
+# {cite:p}`pedregosa2011sklearn` over lists of words.
 #
 # ## What counting cannot see
 #
 # Here is a problem with no answer in the counts. Every sentence holds `heart` once and `kidney`
-# once, and the label says whether they are neighbours.
+# once, and the label says whether they are neighbours. We set Deepr against **bag of words**, a
+# logistic regression on how often each word occurs.
 
 # %%
 random = np.random.default_rng(study.seed)
@@ -121,9 +127,7 @@ accuracy = {
     name: model.fit(puzzle[:2000], labels[:2000]).score(puzzle[2000:], labels[2000:])
     for name, model in models.items()
 }
-show_table(
-    {"model": name, "held-out accuracy": value} for name, value in accuracy.items()
-)
+show_table({"model": name, "test accuracy": value} for name, value in accuracy.items())
 
 # %% [markdown]
 # That is the case for Deepr. Whether real records hold such patterns is another matter.
@@ -197,6 +201,8 @@ table {seconds["fast"]:.2f}: a ratio of {seconds["keras"] / seconds["fast"]:.0f}
 # - Max-pooling keeps whether a motif occurs. It forgets how often, and how long ago.
 # - Embedding, convolution and max-pooling reduce exactly to look-ups in a table.
 #
+# {doc}`05_readmission` puts the network to work. {doc}`12_beyond` comes back to what it forgets.
+#
 # ## Exercises
 #
 # **1.** Write a filter of width 2 that fires on `kidney` followed by `heart`. Does it fire on the
@@ -227,3 +233,15 @@ say("With width 1 the network learns only which words are present, and not where
 risks = deepr.predict_proba([puzzle[0] * 2, puzzle[0] * 3])[:, 1]
 say(f"""The risks are {risks[0]:.4f} and {risks[1]:.4f}. The third copy brings no new window, so
 the maximum cannot move. Deepr cannot count.""")
+
+# %% [markdown]
+# **4.** Change the method: pool the hand-made filter by its sum, not its maximum. Can it count now?
+# What might that cost?
+
+# %% tags=["solution", "hide-cell"]
+for copies in (1, 2, 3):
+    long = np.tile(x, (copies, 1))
+    responses = np.maximum(b + long[:-1] @ W[0] + long[1:] @ W[1], 0)
+    print(f"copies {copies}: max {responses.max()}, sum {responses.sum()}")
+say("""The sum counts. But it also grows with any long record, whose many weak matches can drown
+one strong one, and the second and third short cuts no longer hold.""")

@@ -40,8 +40,10 @@ study = open_study(
 # %% [markdown]
 # ## Two designs
 #
-# In the **prospective design** we predict at every discharge that has 180 days of follow-up.
-# Nothing about the future decides who is in.
+# A **design** is a rule for who is predicted, and when. In the **prospective design** we predict at
+# every discharge that has 180 days of **follow-up**, which is time in which a return would have
+# been seen. The moment of prediction is the `index_time`. Nothing about the future decides who is
+# in.
 
 # %%
 example = example_records()
@@ -49,8 +51,8 @@ columns = ["patient_id", "index_time", "label"]
 show_table(readmission_cohort(example, "prospective").rows.select(columns))
 
 # %% [markdown]
-# The **paper design** labels *patients*. A case is anyone who was ever readmitted, and gets one
-# control who never was. Each contributes one random discharge, but never a case's last.
+# The **paper design** labels *patients*. A **case** is anyone who was ever readmitted, and gets one
+# **control** who never was. Each contributes one random discharge, but never a case's last.
 
 # %%
 show_table(readmission_cohort(example, "paper").rows.select(*columns, "readmitted"))
@@ -74,16 +76,21 @@ show_figure(
     alt="Flow diagrams from all patients or episodes, past each exclusion, to the three splits.",
 )
 died = int(tasks["prospective"].cohort.rows["died_unreadmitted"].sum())
-say(f"""The end of observation comes from this rule: {records.end_rule}. A discharge followed by
-death with no readmission counts as a 0; the number of those is {study.privacy.count(died)}.""")
+deaths = (
+    "The records give no deaths, so a patient who died passes for one who stayed well."
+)
+if records.patients["death"].count():
+    deaths = f"""A discharge followed by death with no readmission counts as a 0; the number of
+    those is {study.privacy.count(died)}."""
+say(f"The end of observation comes from this rule: {records.end_rule}. {deaths}")
 
 # %% [markdown]
 # ## Six models
 #
-# Table I crosses three models with two kinds of sentence. The baseline, **bag of words**, is a
-# logistic regression on how often each word occurs. Deepr starts either from random vectors or
-# from word2vec. "Without time" deletes the gap words. We add a seventh model for the case that
-# the paper mentions but does not report, with each phrase in its coded order.
+# Table I crosses three models with two kinds of sentence. The baseline is bag of words. Deepr
+# starts either from random vectors (“rand init”) or from word2vec (“word2vec init”). "Without time"
+# deletes the gap words. We add a seventh model for the case that the paper mentions but does not
+# report, with each phrase in its coded order.
 
 
 # %%
@@ -105,12 +112,6 @@ def table_one(task):
 results = {design: table_one(task) for design, task in tasks.items()}
 paper, prospective = results.values()
 study.report(paper, prospective)
-
-# %% [markdown]
-# The prospective network is the one to use, so we calibrate it and save it for `deepr score`.
-
-# %%
-saved = keep_model(tasks["prospective"], prospective.tuned[DEEPR][0].model)
 
 # %% tags=["remove-input"]
 show_table(
@@ -187,9 +188,10 @@ say(f"""In the paper, Deepr from word2vec leads bag of words by
 # %% [markdown]
 # ## As a hospital would use it
 #
-# At natural prevalence accuracy is nearly useless: when few are readmitted, "nobody" scores well.
-# So we turn to **AUROC**, the chance that a readmitted discharge is ranked above one that is not,
-# and **AUPRC**, the average precision among those flagged.
+# The **prevalence** is the share of rows with the outcome. The paper design makes it one half. At
+# its natural level accuracy is nearly useless: when few are readmitted, "nobody" scores well. So we
+# turn to **AUROC**, the chance that a readmitted discharge is ranked above one that is not, and
+# **AUPRC**, the average precision among those flagged.
 #
 # On simulated patients we can also score the true risk. It uses facts that no record holds, so no
 # model should expect to reach it.
@@ -225,8 +227,9 @@ show_figure(
 )
 
 # %% [markdown]
-# A ranking is not yet a risk. The third panel below asks whether, of the discharges given a risk
-# of one in five, one in five do come back.
+# A ranking is not yet a risk. The third panel below checks **calibration**
+# {cite:p}`calster2019calibration`: whether, of the discharges given a risk of one in five, one in
+# five do come back.
 
 # %% tags=["remove-input"]
 shown = {"Bag of words": BOW, "Deepr": DEEPR}
@@ -242,41 +245,56 @@ show_figure(
 )
 
 # %% [markdown]
+# The prospective network is the one to use, so we calibrate it on the development patients and save
+# it for `deepr score`.
+
+# %%
+saved = keep_model(tasks["prospective"], prospective.tuned[DEEPR][0].model)
+
+# %% [markdown]
 # ## What we learned
 #
-# These verdicts are computed from prospective AUROC on this run's test patients.
+# The paper draws four conclusions from Table I: Deepr beats bag of words, gap words help bag of
+# words, they do not help Deepr, and word2vec adds little. Each is a paired difference.
 
 # %% tags=["remove-input"]
-usual = f"Deepr in {study.settings.order} order"
-questions = {
-    "The network": (DEEPR, BOW, "Deepr", "bag of words"),
-    "Gap words": (
-        DEEPR,
-        ("cnn", "word2vec init / without time"),
-        "Deepr with time",
-        "without",
-    ),
-    "Word2vec": (
-        DEEPR,
-        ("cnn", "rand init / with time"),
-        "A word2vec start",
-        "a random one",
-    ),
-    "Order": (
+changes = {
+    "Deepr in place of bag of words": (DEEPR, BOW),
+    "Gap words in bag of words": (BOW, ("bow_lr", "without time")),
+    "Gap words in Deepr": (DEEPR, ("cnn", "word2vec init / without time")),
+    "Word2vec in place of a random start": (DEEPR, ("cnn", "rand init / with time")),
+    f"Coded order in place of {study.settings.order}": (
         ("cnn", "word2vec init / coded order"),
         DEEPR,
-        "Deepr in coded order",
-        usual,
     ),
 }
-for topic, (first, second, *labels) in questions.items():
-    say(
-        f"**{topic}.** {in_words((prospective[first] - prospective[second])['auroc'], *labels)}."
-    )
+effects = {
+    name: (prospective[a] - prospective[b])["auroc"] for name, (a, b) in changes.items()
+}
+show_table(
+    [
+        {
+            "change": name,
+            "accuracy, published": theirs[a] - theirs[b] if a in theirs else None,
+            "accuracy, paper design": (paper[a] - paper[b])["accuracy"],
+            "AUROC, prospective design": effects[name],
+            "verdict": {1: "helps", 0: "cannot tell", -1: "harms"}[effects[name].sign],
+        }
+        for name, (a, b) in changes.items()
+    ],
+    "What each change gains, with 95% intervals. The verdict is from the prospective design.",
+)
+lead = in_words(
+    (prospective[DEEPR] - prospective[BOW])["auroc"], "Deepr", "bag of words"
+)
+say(f"As a hospital would use it, {lead} in AUROC.")
 
 # %% [markdown]
 # The intervals cover the luck of the test sample, but not the luck of training: each network was
 # trained from one seed. They are not widened for the number of comparisons either.
+#
+# {doc}`11_audit` tries other seeds, and finds out why the designs differ. First, {doc}`06_onset`
+# takes up the second paper.
 #
 # ## Exercises
 #

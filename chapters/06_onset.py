@@ -11,6 +11,9 @@
 #
 # Can the same network see heart failure or diabetes coming?
 #
+# Both come on slowly. In heart failure the heart pumps too weakly, and in diabetes blood sugar
+# stays too high.
+#
 # {cite:t}`che2017exploiting` asked that of diagnoses and drugs, and added a question: does it
 # help to learn the codes' vectors first? Here we rebuild their matched cohorts and their Tables 1
 # and 2, put each of their conclusions to a test, and then see what is left at a real point of
@@ -47,6 +50,7 @@ from deeprlib.study.onset import (
 )
 from deeprlib.study.page import (
     in_words,
+    listed,
     say,
     say_source,
     say_unsupported,
@@ -69,9 +73,10 @@ study = open_study(
 # %% [markdown]
 # ## One case, by hand
 #
-# **Onset** is the day of a patient's first code for the disease. Patient A's first heart-failure
-# code was written at a discharge, but everything about that stay would give it away. So onset
-# moves back to the day the episode began.
+# **Onset** is the day of a patient's first code for the disease. For heart failure we take the
+# usual list of codes {cite:p}`quan2005coding`. Patient A's first heart-failure code was written at
+# a discharge, but everything about that stay would give it away. So onset moves back to the day the
+# episode began.
 
 # %%
 example, target = example_records(), TARGETS["heart_failure"]
@@ -89,8 +94,10 @@ before = case.with_columns(index_time="onset")
 " ".join(sentence)
 
 # %% [markdown]
-# The network is Deepr's, with other options: tanh for ReLU, a fully connected layer under the
-# output, and AdaDelta. Here is a miniature, trained on simulated claims.
+# Che's network is Deepr with other options: tanh for ReLU, a fully connected layer under the
+# output, and the AdaDelta optimiser {cite:p}`zeiler2012adadelta`. Where the book speaks of both
+# studies, “the paper's network” means Deepr for readmission and this one for onset. Here is a
+# miniature, trained on simulated insurance claims.
 
 # %%
 claims = simulated_records(simulate("claims", 3000, study.seed), "claims")
@@ -117,9 +124,9 @@ show_figure(
 # %% [markdown]
 # ## Cases and controls
 #
-# In the paper design every patient with an onset, and enough events before it, is a case. Each
-# gets two controls who never have the disease, as alike as possible in sex, age and record
-# length. We match within each split, so a set is never divided.
+# In the paper design every patient with an onset, and enough events before it, is a case. Each gets
+# two controls who never have the disease, as alike as the records allow in sex, age and record
+# length. This is **matching**. We match within each split, so a set is never divided.
 
 # %%
 tasks, left_out = supported_onsets(study, "paper")
@@ -131,23 +138,30 @@ say_unsupported(left_out, anything_left=bool(tasks))
 privacy = study.privacy
 show_figure(
     cohort_flow({name: task.cohort for name, task in tasks.items()}, privacy),
-    caption=f"The matched cohorts, with a hold-off of {study.settings.holdoff_days} days.",
+    caption=f"""The matched cohorts. The hold-off, a time before onset that is hidden from the
+    model, is {study.settings.holdoff_days} days.""",
     alt="Flow diagrams from all patients to the matched cohort, for each disease.",
 )
-lacking = [name for name in ("sex", "birth") if not records.patients[name].count()]
-if lacking:
+traits = {"sex": "sex", "birth": "age"}
+if lacking := [traits[name] for name in traits if not records.patients[name].count()]:
     say(
-        f"The records give no `{'` or `'.join(lacking)}`, so matching uses only what is left."
+        f"The records give no {' or '.join(lacking)}, so matching uses only what is left."
     )
 if "medication" not in records.events["kind"]:
     say("The records hold no medications, so every input is diagnoses alone.")
-for name, task in tasks.items():
-    if task.pooled:
-        say(f"""There are few cases of {name}, so we test every patient once, in five folds, and
-        pool the predictions. Expect wide intervals.""")
+
+
+def say_pooled(tasks):
+    if few := [name for name, task in tasks.items() if task.pooled]:
+        say(f"""There are few cases of {listed(few)}, so the three splits above are not used. We
+        test every patient once, in five folds, and pool the predictions. Expect wide intervals.""")
+
+
+say_pooled(tasks)
 
 # %% [markdown]
-# Did the matching work? A standardised difference within 0.1 of zero is usually called balanced.
+# Did the matching work? The **standardised difference** is the gap between the two means, in
+# standard deviations. Within 0.1 of zero is usually called balanced.
 
 # %%
 balances = pl.concat(
@@ -173,16 +187,18 @@ show_table(
 # %% [markdown]
 # ## The models
 #
-# Word2vec learns a vector of 200 numbers for each code, from a window of 20 events either side,
-# in training patients' whole records. The CNN can then take:
+# Word2vec learns a vector of 200 numbers for each code, from a window of 20 events either side, in
+# training patients' whole records. The tables keep the paper's labels, in which the network is
+# **CNN**. It can take:
 #
 # - **W2v**: those vectors, fixed. It can also fine-tune them, or use both versions side by side.
 # - **Rand**: random vectors, trained with the network.
 # - **Raw**: no vectors at all, but one input for each code.
 #
 # The baselines are logistic regression (LR), a linear support vector machine (SVM) and a random
-# forest (RF). They take counts (**BofW**) or the record's vectors pooled into one: by sum,
-# average or maximum, or by sum, minimum and maximum together (**W2v-All**).
+# forest (RF). They take counts (**BofW**) or the record's vectors pooled into one: by sum, average
+# or maximum, or by sum, minimum and maximum together (**W2v-All**). So “LR, BofW” is our bag of
+# words.
 
 # %%
 networks = [("cnn", inputs) for inputs in NETWORK_INPUTS]
@@ -239,7 +255,7 @@ show_figure(
         },
     ),
     caption="""AUROC in the paper design, beside the published figures. Those come from other
-    patients, so compare the order of the models, not the level. The one-width CNN has as many
+    patients, so compare the order of the models, not the level. The one-width network has as many
     filters as the others, all of width 3.""",
     alt="AUROC with intervals for the networks and baselines, with the published values marked.",
 )
@@ -247,8 +263,9 @@ show_figure(
 # %% [markdown]
 # ## Table 2: learned vectors against counts
 #
-# Hold the model fixed at logistic regression and change only its input. **Rand-Sum** adds up
-# random vectors, so it shows what compression does with no learning at all.
+# Hold the model fixed at logistic regression and change only its input. **Rand-Sum** adds up random
+# vectors, so it shows what compression does with no learning at all. **Max F1** is the best
+# harmonic mean of precision and recall at any threshold.
 
 # %% tags=["remove-input"]
 show_beside(
@@ -315,6 +332,7 @@ show_figure(
     observation, and the window is {settings.window_days} days long.""",
     alt="Flow diagrams from all patients to those eligible at the landmark, for each disease.",
 )
+say_pooled(landmarks)
 bounds = {
     name: ("true risk: the upper bound", result.score(truth)["auroc"].value)
     for name, result in prospective.items()
@@ -337,13 +355,16 @@ for name, result in prospective.items():
         else ""
     )
     gain = (result[CNN] - result[BOW])["auroc"]
-    say(f"""**{name.capitalize()}.** At the landmark the CNN's AUROC is
-    {result[CNN]["auroc"]}{matched}. At the landmark, {in_words(gain, "the CNN", "LR on counts")}.""")
+    say(f"""**{name.capitalize()}.** At the landmark {in_words(gain, "the network", "bag of words")}.
+    Its AUROC there is {result[CNN]["auroc"]}{matched}.""")
 
 # %% [markdown]
 # The two designs also differ in who is eligible, so the gap between them is not all flaw. And a
 # first code marks when a disease was written down, which can be long after it began. A model of
 # onset is partly a model of when doctors start to look.
+#
+# {doc}`07_early_prediction` moves the cut back from the eve of diagnosis, and {doc}`11_audit`
+# crosses from one design to the other a step at a time.
 #
 # ## Exercises
 #
@@ -361,10 +382,11 @@ The kidney disease coded in the same stay is not in it, and nor is any medicatio
 
 # %% tags=["solution", "hide-cell"]
 for name, result in results.items():
-    say(f"{name}: AUROC {result.score(result.rows['events'].to_numpy())['auroc']}.")
+    auroc = result.score(result.rows["events"].to_numpy())["auroc"]
+    say(f"For {name}, length alone has an AUROC of {auroc}. Chance is 0.5.")
 
 # %% [markdown]
-# **3.** Change the method: give the CNN only the last five events of each matched record. How
+# **3.** Change the method: give the network only the last five events of each matched record. How
 # much of its score is left?
 
 # %% tags=["solution", "hide-cell"]

@@ -23,6 +23,7 @@ seed = None
 min_events = None  # fewest events in an input
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+from dataclasses import replace
 from datetime import timedelta
 
 import polars as pl
@@ -33,6 +34,7 @@ from deeprlib.sentences.onset import records_before
 from deeprlib.study.claims import BASELINES, CLOSE, early_claims
 from deeprlib.study.onset import BOW, CNN, supported_onsets, window_that_fits
 from deeprlib.study.page import (
+    in_words,
     say,
     say_source,
     say_unsupported,
@@ -54,8 +56,8 @@ study = open_study(
 # %% [markdown]
 # ## One case, by hand
 #
-# The **hold-off** is the stretch before onset that the model may not see. Watch the end of
-# patient A's heart-failure input as it grows.
+# The **hold-off** is the stretch before onset that the model may not see. Watch the end of patient
+# A's heart-failure input as the hold-off grows.
 
 # %%
 example, target = example_records(), TARGETS["heart_failure"]
@@ -78,13 +80,15 @@ show_table(
 )
 
 # %% [markdown]
-# The emergency visit for breathlessness (`R0600`) and its diuretic go first, then the swollen
-# ankles (`R600`). What is left are risk factors, which plenty of controls have too.
+# The emergency visit for breathlessness (`R0600`) and the drug given for it go first, then the
+# swollen ankles (`R600`). Both are signs of a failing heart. What is left are older troubles, such
+# as diabetes, which plenty of controls have too.
 #
 # ## Table 3
 #
 # Some cases no longer have enough events, and they leave with their two controls. The network is
-# trained afresh at each hold-off. The baselines at no hold-off are those of {doc}`06_onset`.
+# trained afresh at each hold-off. The baselines at no hold-off are those of {doc}`06_onset`, and as
+# there, a real cohort with few cases is tested in five pooled folds.
 
 # %%
 say_source(study.records("claims"), study.privacy)
@@ -123,7 +127,7 @@ def auroc_by_holdoff(results):
     return {
         name: {
             label: {days: result[key]["auroc"] for days, result in by_days.items()}
-            for label, key in {"CNN, W2v": CNN, "LR, BofW": BOW}.items()
+            for label, key in {"The paper's network": CNN, "Bag of words": BOW}.items()
         }
         for name, by_days in results.items()
     }
@@ -142,17 +146,19 @@ show_table(
         for days, result in by_days.items()
         for row in [theirs.get((name, days), blank)]
     ],
-    "Table 3: the CNN on word2vec input, in the paper design, with 95% intervals.",
+    "Table 3: the network on word2vec input, in the paper design, with 95% intervals.",
 )
 panels = auroc_by_holdoff(matched)
 for (name, days), row in theirs.items():
     if name in panels:
-        panels[name].setdefault("CNN, as published", {})[days] = (row["auroc"],) * 3
+        panels[name].setdefault("The network, as published", {})[days] = (
+            row["auroc"],
+        ) * 3
 show_figure(
     trends(panels, "hold-off (days)", "AUROC"),
     caption="""AUROC as the hold-off grows, in the paper design, with 95% bands. The published
     figures come from other patients: compare the slopes.""",
-    alt="AUROC against hold-off for the CNN, logistic regression and the published CNN.",
+    alt="AUROC against hold-off for the network, bag of words and the published network.",
 )
 
 # %% [markdown]
@@ -203,12 +209,12 @@ show_table(
         for name, by_days in prospective.items()
         for days, result in by_days.items()
     ],
-    f"The CNN in the prospective design, with a window of {window} days and 95% intervals.",
+    f"The network in the prospective design, with a window of {window} days and 95% intervals.",
 )
 show_figure(
     trends(auroc_by_holdoff(prospective), "hold-off (days)", "AUROC"),
     caption="AUROC as the hold-off grows, in the prospective design, with 95% bands.",
-    alt="Prospective AUROC against hold-off for the CNN and logistic regression.",
+    alt="Prospective AUROC against hold-off for the network and bag of words.",
 )
 
 # %% [markdown]
@@ -217,12 +223,17 @@ show_figure(
 # %% tags=["remove-input"]
 for name, by_days in prospective.items():
     days = max(by_days)
-    say(f"""**{name.capitalize()}.** With a hold-off of {days} days, the CNN's prospective AUROC is
-    {by_days[days][CNN]["auroc"]}; LR on counts gets {by_days[days][BOW]["auroc"]}.""")
+    say(f"""**{name.capitalize()}.** At {days} days, the longest hold-off that the data supports, the
+    network's prospective AUROC is {by_days[days][CNN]["auroc"]}, and bag of words gets
+    {by_days[days][BOW]["auroc"]}.""")
 
 # %% [markdown]
 # In the paper design a hold-off changes three things at once: what the model sees, which cases
-# remain, and how well the controls still match. Only the first is early prediction.
+# remain, and how well the controls still match. Only the first is early prediction. {doc}`11_audit`
+# holds the cases fixed, to tell the first from the second.
+#
+# That completes the papers' tables of scores. {doc}`08_code_space` starts to look inside the
+# networks.
 #
 # ## Exercises
 #
@@ -250,3 +261,16 @@ show_table(
     for name, by_days in matched.items()
     for days, result in by_days.items()
 )
+
+# %% [markdown]
+# **3.** Change the method: at the longest hold-off, let bag of words count only the last five
+# events before the landmark. Does an early warning need the whole history?
+
+# %% tags=["solution", "hide-cell"]
+name, by_days = max(prospective.items(), key=lambda item: max(item[1]))
+days = max(by_days)
+tasks, _ = supported_onsets(study, "prospective", holdoff_days=days, window_days=window)
+task = tasks[name]
+recent = replace(task.candidate(*BOW), inputs=task.sentences.last(5))
+change = (task.compare({BOW: recent})[BOW] - by_days[days][BOW])["auroc"]
+say(f"For {name}, {in_words(change, 'counting five events', 'counting them all')}.")

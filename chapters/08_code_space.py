@@ -11,9 +11,9 @@
 #
 # Has the network learned which codes belong together?
 #
-# The paper says that its embedding partly recovers the ICD hierarchy, and that training hardly
-# moves it from where word2vec left it {cite:p}`nguyen2017deepr`. It shows a map and a table. You
-# will draw both, for Deepr's network and for Che's, and then measure what a picture can only
+# The Deepr paper says that its embedding partly recovers the ICD hierarchy, and that training
+# hardly moves it from where word2vec left it {cite:p}`nguyen2017deepr`. It shows a map and a table.
+# You will draw both, for Deepr's network and for Che's, and then measure what a picture can only
 # suggest.
 
 # %% tags=["parameters"]
@@ -56,8 +56,9 @@ study = open_study(
 # %% [markdown]
 # ## Four codes by hand
 #
-# ICD sorts codes into **chapters**, mostly by body system. No model here is told them, so they
-# make a fair test. Take four made-up vectors, and find each one's nearest by cosine.
+# ICD sorts its codes into **ICD chapters**, mostly by body system: circulatory for the heart and
+# vessels, respiratory for the lungs, and so on. No model here is told them, so they make a fair
+# test. Take four made-up vectors, and find each one's nearest by cosine.
 
 # %%
 names = np.array(["angina", "heart failure", "asthma", "pneumonia"])
@@ -81,9 +82,10 @@ print(f"{share:.0%} against {chance.value:.0%}")
 # %% [markdown]
 # ## The networks
 #
-# We open Deepr's network for readmission, and Che's for one disease. Both come from the
-# prospective design, and both started from word2vec, so every code has two vectors: one from
-# before training and one from after.
+# We open Deepr's network for readmission, and Che's for one disease. Both come from the prospective
+# design, and both started from word2vec, so every code has two vectors: one from before training
+# and one from after. To look inside we need a single network, so this chapter and the next two use
+# one split. A cohort that needed five folds may be too small for that.
 
 # %%
 networks, reasons = inspect_networks(study, diseases=1)
@@ -94,10 +96,7 @@ spaces = {
 }
 
 # %% tags=["remove-input"]
-for records in {
-    n.task.records.source: n.task.records for n in networks.values()
-}.values():
-    say_source(records, study.privacy)
+say_source([one.task.records for one in networks.values()], study.privacy)
 plural = {
     "diagnosis": "diagnoses",
     "procedure": "procedures",
@@ -116,8 +115,9 @@ for task, kinds in spaces.items():
 # ## Figure 3: the maps
 #
 # A map needs two dimensions. **PCA** keeps the two directions in which the vectors vary most, and
-# loses the rest. **t-SNE** keeps each code beside its neighbours, and distorts everything else:
-# the size of a cluster and the gap between two mean little. We draw both, for the commonest codes.
+# loses the rest. **t-SNE** {cite:p}`maaten2008tsne` keeps each code beside its neighbours, and
+# distorts everything else: the size of a cluster and the gap between two mean little. We draw both
+# for the commonest codes, the second with openTSNE {cite:p}`policar2024opentsne`.
 
 # %%
 shown = {title: space.first(MAP_POINTS) for title, space in groups.items()}
@@ -127,6 +127,7 @@ before = dict(zip(shown, points[::2], strict=True))
 after = dict(zip(shown, points[1::2], strict=True))
 
 # %% tags=["remove-input"]
+CLUSTERED = 0.2
 for title, space in shown.items():
     after[title] = aligned(after[title], before[title])
     panels = {
@@ -136,14 +137,15 @@ for title, space in shown.items():
         "PCA: after training": aligned(pca(space.trained), pca(space.word2vec)),
     }
     key = (
-        """The largest ICD chapters have a colour and a marker, and a label that points to
-        where they are densest."""
+        f"""The largest ICD chapters have a colour and a marker. One is labelled only where it
+        clusters: its codes' nearest points are its own at least {CLUSTERED * 100:.0f} percentage
+        points more often than by chance. If none does, common codes are labelled."""
         if any(space.chapters)
         else "These codes have no ICD chapters, so the commonest are labelled instead."
     )
     say(f"**{title.capitalize()}**")
     show_figure(
-        code_maps(panels, space.chapters, space.labels),
+        code_maps(panels, space.chapters, space.labels, CLUSTERED),
         caption=f"""The {len(space):,} commonest {title}, as word2vec placed them (left) and after
         training (right). Each point is a code, and the axes have no units. {key}""",
         alt=f"Four scatter plots of {title}: t-SNE and PCA, before and after training.",
@@ -186,7 +188,7 @@ show_table(
     chapter. Beside chance is the range that holds 95% of shuffles.""",
 )
 for title in agreement:
-    if title not in measured:
+    if title not in measured and any(groups[title].chapters):
         say(f"**Left out.** Too few {title} have ICD chapters to compare.")
 
 # %% [markdown]
@@ -220,9 +222,9 @@ show_table(
 # %% [markdown]
 # ## Table II: the nearest codes
 #
-# The paper looks up caesarean delivery, type 2 diabetes and atrial fibrillation. We look for each
-# in ICD-10, then in ICD-9, whose categories can be broader. To add your own, name them in the
-# `queries` setting.
+# The paper looks up caesarean delivery, type 2 diabetes and atrial fibrillation, which is an
+# irregular heartbeat. We look for each in ICD-10, then in ICD-9, whose categories can be broader.
+# To add your own, name them in the `queries` setting.
 
 # %%
 asked, absent, unknown = {}, {}, []
@@ -243,18 +245,12 @@ for task, words in asked.items():
             f"nearest {plural[kind]}": [f"{code_label(w)}: {c:.2f}" for w, c in found]
             for kind, found in nearest_codes(word, spaces[task]).items()
         }
-        query = f"{code_label(word)}, in the {task} network"
         show_table(
             [
-                {"query": query if place == 0 else None}
-                | {
-                    name: found[place]
-                    for name, found in columns.items()
-                    if found[place:]
-                }
+                {name: found[place] for name, found in columns.items() if found[place:]}
                 for place in range(max(map(len, columns.values())))
             ],
-            f"The codes nearest to {code_label(word)} after training, with their cosines.",
+            f"Nearest to {code_label(word)} in the trained {task} network, with cosines.",
         )
 if unknown:
     show_table(
@@ -336,3 +332,18 @@ show_table(
 )
 say("""A code turns when it bears on the outcome, but also when it is common enough to be updated
 often, or when its vector was short to begin with. Turning is not importance.""")
+
+# %% [markdown]
+# **4.** Change the method: vectors that all lean one way have cosines near one. Subtract the mean
+# vector first. Do more neighbours share a chapter?
+
+# %% tags=["solution", "hide-cell"]
+show_table(
+    {
+        "codes": title,
+        "as trained": pair[1][0],
+        "centred": chapter_agreement(s.trained - s.trained.mean(axis=0), s.chapters)[0],
+    }
+    for title, pair in measured.items()
+    for s in [groups[title]]
+)

@@ -11,10 +11,10 @@
 #
 # What are the filters looking for, and should we believe them?
 #
-# Deepr's boldest claim is that it can be read. Its Tables III and IV show filters that respond to
-# dialysis, or to diabetes with heart failure. But a network trained on noise has filters too, and
-# a clinician can find a story for any three codes. Here we mine motifs as the paper does, and
-# then make them earn our trust.
+# The Deepr paper's boldest claim is that its network can be read {cite:p}`nguyen2017deepr`. Its
+# Tables III and IV show filters that respond to kidney dialysis, or to diabetes with heart failure.
+# But a network trained on noise has filters too, and a clinician can find a story for any three
+# codes. Here we mine motifs as the paper does, and then make them earn our trust.
 
 # %% tags=["parameters"]
 data = None  # a folder of records; None simulates them
@@ -64,11 +64,11 @@ study = open_study(
 )
 
 # %% [markdown]
-# ## What counts as one motif
+# ## One motif, by hand
 #
-# Phrases are shuffled, so `E11 I50` and `I50 E11` must be the same motif. A gap word between the
-# two makes a different one: first this, later that. Which of these sentences hold the two codes
-# together?
+# Take diabetes (`E11`) with heart failure (`I50`). Phrases are shuffled, so `E11 I50` and `I50 E11`
+# must be the same motif. A gap word between the two makes a different one: first this, later that.
+# Which of these sentences hold the two codes together?
 
 # %%
 toy = ["I50 E11", "E11 Z49 I50", "E11 1-3m I50", "E11 A A A A I50"]
@@ -107,14 +107,14 @@ show_table(
         for name, table in {"planted": planted, "none": empty}.items()
         for row in table.to_dicts()
     ],
-    """Simulated patients, whatever the book's data. In the planted setting more motifs pass than
-    were planted, since mismatched pairs really do mark a low risk.""",
+    """Simulated patients, whatever the book's data. In the planted setting more motifs can pass
+    than were planted, since mismatched pairs really do mark a low risk.""",
 )
 passed, tried = empty["passed"].sum(), empty["checked"].sum()
 allowed = int(binom.ppf(0.99, tried, 0.025))
 say(f"""The miner found {planted["found"].sum()} of {planted["planted"].sum()} planted motifs. With
-no signal it still offered {tried} motifs, and the number that passed is {passed}. Chance alone gives
-{tried * 0.025:.1f} on average, and more than {allowed} under one time in a hundred.""")
+no signal it still offered {tried} motifs, and the number that passed is {passed}. By chance alone
+about {tried * 0.025:.1f} would, and 99 times in 100 no more than {allowed}.""")
 
 # %% [markdown]
 # ## Table IV: strong and frequent motifs
@@ -130,14 +130,15 @@ motifs.report_motifs(study, mined)
 
 # %% tags=["remove-input"]
 privacy = study.privacy
-for source in {
-    one.task.records.source: one.task.records for one in networks.values()
-}.values():
-    say_source(source, privacy)
+say_source([one.task.records for one in networks.values()], privacy)
 top = {
     name: motifs.checked(networks[name], strongest(table))
     for name, table in mined.items()
 }
+rounding = ""
+if not privacy.simulated:
+    rounding = """The two rates come from rounded counts, so they need not match the difference.
+    They are withheld where a count behind them is small."""
 for name, table in mined.items():
     ranked = strongest(table, table.height)
     both = [
@@ -147,7 +148,8 @@ for name, table in mined.items():
     show_table(
         motifs.motif_rows(motifs.checked(networks[name], pl.concat(both)), privacy),
         f"""{name.capitalize()}: the strongest motifs for the outcome, then against it, each with
-        the filter that responds most. Rates and their 95% intervals are from test patients.""",
+        the filter that responds most. Rates and their 95% intervals are from test patients.
+        {rounding}""",
     )
 
 # %% [markdown]
@@ -175,10 +177,16 @@ def in_chapter(chapter):
 
 
 # %% tags=["remove-input"]
-for chapter in study.settings.motif_chapters:
+by_chapter = {chapter: in_chapter(chapter) for chapter in study.settings.motif_chapters}
+for chapter, table in by_chapter.items():
+    if table.height:
+        show_table(
+            motifs.motif_rows(table, privacy),
+            f"{name.capitalize()}: frequent motifs with a diagnosis from the ICD chapter “{chapter}”.",
+        )
+if bare := [chapter for chapter, table in by_chapter.items() if not table.height]:
     show_table(
-        motifs.motif_rows(in_chapter(chapter), privacy),
-        f"{name.capitalize()}: frequent motifs with a diagnosis from the chapter “{chapter}”.",
+        {"ICD chapter with no frequent motif of two or more words": c} for c in bare
     )
 
 # %% [markdown]
@@ -247,14 +255,15 @@ with single_patients(privacy, study.folder / "pages" / "responses.html"):
 #
 # ## One prediction, exactly
 #
-# Deepr's last layer is linear. So, with $w_f$ for a filter's weight and $\mu_f$ for its usual
+# Deepr's last layer is linear. So, with $v_f$ for a filter's weight and $\mu_f$ for its usual
 # pooled value,
 #
-# $$\text{log odds} = \underbrace{b + \sum_f w_f \mu_f}_{\text{the usual patient}} + \sum_f w_f \,
+# $$\text{log odds} = \underbrace{b + \sum_f v_f \mu_f}_{\text{the usual patient}} + \sum_f v_f \,
 # (\bar z_f - \mu_f).$$
 #
 # Each $\bar z_f$ comes from one window, so each term belongs to a motif. Nothing is approximated.
-# Filters that found *less* than usual are pooled, since no window is to blame for an absence.
+# Filters that found *less* than usual are added together, since no window is to blame for an
+# absence.
 
 # %%
 explainer = Explainer.around(network.model, network.part("train")[0])
@@ -319,11 +328,14 @@ for other, table in top.items():
     if table.height:
         say(f"""**{other.capitalize()}.** Of its {table.height} strongest motifs,
         {table["words"].str.contains(" ").sum()} have more than one word, {table["passes"].sum()}
-        pass the held-out check, and {len(survivors[other])} survive retraining.""")
+        pass on test patients, and {len(survivors[other])} survive retraining.""")
 
 # %% [markdown]
 # A motif describes the model, and at best an association. It is not a cause: a code can raise the
 # risk because of who is given it.
+#
+# Together the filters make a vector for each patient. {doc}`10_patients` asks what its neighbours
+# are worth.
 #
 # ## Exercises
 #
@@ -338,13 +350,7 @@ say(
 )
 
 # %% [markdown]
-# **2.** List the motifs of another chapter, such as `Respiratory`.
-
-# %% tags=["solution", "hide-cell"]
-show_table(motifs.motif_rows(in_chapter("Respiratory"), privacy))
-
-# %% [markdown]
-# **3.** Check the strongest motifs on *training* patients. Why does that prove less?
+# **2.** Check the strongest motifs on *training* patients. Why does that prove less?
 
 # %% tags=["solution", "hide-cell"]
 from deeprlib.explain.motifs import check_held_out
@@ -353,3 +359,20 @@ inside = check_held_out(strongest(mined[name]), network.model, *network.part("tr
 say(f"""Now {sum(inside.get_column("passes", default=[]))} of {inside.height} pass. There are more
 patients here, but the network chose these motifs *because* they go with the outcome in these very
 patients, so even noise can pass.""")
+
+# %% [markdown]
+# **3.** Change the method: take the motifs that a filter finds in the most patients, not the
+# strongest. Do more of them pass?
+
+# %% tags=["solution", "hide-cell"]
+frequent = mined[name].sort("patients", "words", descending=True)
+for kind, table in {
+    "strongest": top[name],
+    "commonest": motifs.checked(network, strongest(frequent)),
+}.items():
+    say(
+        f"Of the {table.height} {kind}, {sum(table.get_column('passes', default=[]))} pass."
+    )
+say(
+    "A common motif has a narrow interval, so it can pass with an effect too small to matter."
+)

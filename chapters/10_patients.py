@@ -11,7 +11,7 @@
 #
 # Do patients who look alike to the network go on to fare alike?
 #
-# Max-pooling turns a record of any length into one **patient vector**. The paper says that
+# Max-pooling turns a record of any length into one **patient vector**. The Deepr paper says that
 # patients with close vectors share not only a past but a future, and that bag of words does this
 # less well {cite:p}`nguyen2017deepr`. Its evidence is its Figure 2. You will draw that figure,
 # retrieve similar patients, and put the claim to a test.
@@ -40,6 +40,7 @@ from deeprlib.study.page import (
     show_figure,
     show_table,
     single_patients,
+    standing,
 )
 from deeprlib.study.session import open_study
 from deeprlib.study.similar import VIEWS, PatientSpace
@@ -48,7 +49,7 @@ study = open_study("patients", data=data, config=config, size=size, seed=seed)
 pages = study.folder / "pages"
 
 # %% [markdown]
-# ## One patient by hand
+# ## One patient, by hand
 #
 # Here are four past patients with known outcomes, and a new one. Each vector holds the responses
 # of two made-up filters. We rank the past patients by their cosine with the new one.
@@ -82,10 +83,7 @@ say_unsupported(reasons, anything_left=bool(networks))
 spaces = {task: PatientSpace(network) for task, network in networks.items()}
 
 # %% tags=["remove-input"]
-for records in {
-    n.task.records.source: n.task.records for n in networks.values()
-}.values():
-    say_source(records, study.privacy)
+say_source([one.task.records for one in networks.values()], study.privacy)
 
 # %% [markdown]
 # ## Figure 2: a map of patients
@@ -164,9 +162,9 @@ show_table(
 #
 # ## Retrieval
 #
-# Now we search the full vectors. The query is a test patient. The library holds one sentence of
-# each training patient, so that nobody finds themselves and no one person fills a list. Here are
-# the nearest to the mapped patient whom the network thinks most at risk.
+# Now we search the full vectors. The query is a test patient. We search among one sentence of each
+# training patient, so that nobody finds themselves and no one person fills a list. Here are the
+# nearest to the mapped patient whom the network thinks most at risk.
 
 # %%
 retrieved = {}
@@ -249,22 +247,42 @@ show_figure(
 # These verdicts are computed from AUROC on this run's test patients.
 
 # %% tags=["remove-input"]
+differences = {}
 for task, vote in votes.items():
     views = (vote["network"] - vote["bag of words"])["auroc"]
     itself = (vote["network"] - direct[task]["network"])["auroc"]
-    say(f"""**{task.capitalize()}.**
-    {in_words(views, "The vote by patient vector", "the vote by bag of words")}.
-    {in_words(itself, "The vote by patient vector", "the network's own prediction")}.""")
+    leads = {"the vote by word counts": views, "the network's own prediction": itself}
+    differences[task] = leads
+    say(f"**{task.capitalize()}.** {standing('The vote by patient vector', leads)}.")
+show_table(
+    [
+        {"task": task} | {f"minus {k}": v for k, v in one.items()}
+        for task, one in differences.items()
+    ],
+    "The vote by patient vector against each rival: paired differences in AUROC, with 95% intervals.",
+)
 
 # %% [markdown]
-# The contest is not even. The network was trained on the outcomes of the patients in the library,
-# and word counts know nothing of outcomes. That is the paper's point, but it also means that
-# "similar" holds for one outcome only. The intervals cover the luck of the test sample, not that
-# of training or of the library.
+# The contest is not even. The network was trained on the outcomes of the patients who vote, and
+# word counts know nothing of outcomes. That is the paper's point, but it also means that "similar"
+# holds for one outcome only. The intervals cover the luck of the test sample, not that of training
+# or of who votes.
+#
+# So far we have taken the papers' methods as given. {doc}`11_audit` questions them.
 #
 # ## Exercises
-#
-# **1.** Let fewer neighbours vote. How many does it take?
+# **1.** In the case by hand, what is the vote of three neighbours? Would doubling the new patient's
+# vector change it?
+
+# %% tags=["solution", "hide-cell"]
+once, twice = (
+    outcomes[nearest_rows(n * new[None], past, k=3)[0]].mean() for n in (1, 2)
+)
+say(f"""It is {once:.2f}, and {twice:.2f} after doubling. A cosine sees which filters respond, and
+ignores how strongly they all do.""")
+
+# %% [markdown]
+# **2.** Let fewer neighbours vote. How many does it take?
 
 # %% tags=["solution", "hide-cell"]
 show_table(
@@ -277,7 +295,7 @@ say("""One neighbour's outcome is one toss of a weighted coin, however alike the
 A handful of similar patients can illustrate a risk, but cannot estimate it.""")
 
 # %% [markdown]
-# **2.** Change the method: give bag of words a view of the outcome too, by weighting each word's
+# **3.** Change the method: give bag of words a view of the outcome too, by weighting each word's
 # count with the size of its coefficient in the logistic regression. Does its vote improve?
 
 # %% tags=["solution", "hide-cell"]

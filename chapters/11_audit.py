@@ -42,6 +42,7 @@ from deeprlib.study.page import (
     say_unsupported,
     show_figure,
     show_table,
+    standing,
 )
 from deeprlib.study.published import published
 from deeprlib.study.readmission import BOW, DEEPR, Readmission
@@ -132,7 +133,7 @@ def aurocs(walked, note):
 
 def ends(steps):
     first, *_, last = steps.values()
-    return {"the paper's design": first, "the prospective design": last}
+    return {"the paper design": first, "the prospective design": last}
 
 
 def network_at_ends(steps):
@@ -161,8 +162,7 @@ show_figure(
 
 # %%
 walks, left_out = supported_walks(study)
-for records in dict.fromkeys(map(study.records, ("hospital", "claims"))):
-    say_source(records, privacy)
+say_source(map(study.records, ("hospital", "claims")), privacy)
 say_unsupported(left_out, anything_left=bool(walks))
 walked = take(walks)
 
@@ -171,7 +171,7 @@ show_figure(
     walk_figure(aurocs(walked, ": simulated" * privacy.simulated)),
     caption="""From each paper's design, at the top, to the prospective one. The test patients
     change between steps, so these intervals are not paired. A step can also raise the score: a 1:1
-    sample leaves out many of the easy negatives, and matching hides age and record length.""",
+    sample leaves out many of the easy negatives, and matching hides what it matches on.""",
     alt="AUROC of the network, bag of words and record length at each step of each walk.",
 )
 
@@ -271,11 +271,13 @@ show_table(
 # how much care a patient has had. We add four rivals to bag of words:
 #
 # - **Record length alone.**
-# - **LACE** {cite:p}`vanwalraven2010lace` gives points for the length of the stay, an acute
-#   admission, comorbidity and recent emergencies. It was made for death or readmission within 30
-#   days, so we refit the step from points to risk.
-# - **Logistic regression** and **LightGBM on care** see the codes, each stay and visit, how recent
-#   they are, and age and sex. That is more than the network is given.
+# - **LACE** {cite:p}`vanwalraven2010lace` gives points for the **L**ength of the stay, an **A**cute
+#   (unplanned) admission, **C**omorbidity and recent **E**mergencies. Comorbidity means the
+#   patient's other diseases, scored after {cite:t}`charlson1987index`. LACE was made for death or
+#   readmission within 30 days, so we refit the step from points to risk.
+# - **Logistic regression on care** and **LightGBM on care**, which is boosted trees
+#   {cite:p}`ke2017lightgbm`, see the codes, each stay and visit, how recent they are, and age and
+#   sex where the records give them. That is more than the network is given.
 #
 # Each model with a penalty or a size to choose gets a grid search on the development patients.
 
@@ -338,16 +340,17 @@ show_table(
 if paper in gains and isinstance(paper, Readmission):
     theirs = {(m, v): value for m, v, value in published("deepr_table_1").rows()}
     reach = 1.96 * gains[paper][0].standard_error("accuracy")
-    say(f"""Deepr's published gain in accuracy is {theirs[DEEPR] - theirs[BOW]:.3f}, on 1,660 test
-    patients. With {privacy.count(tuned[paper].rows.height)} here, the test sample alone moves such a
-    gain by ±{reach:.3f}.""")
+    say(f"""The paper reports a gain in accuracy of {theirs[DEEPR] - theirs[BOW]:.3f}, on its 1,660
+    test patients. With the {privacy.count(tuned[paper].rows.height)} here, the luck of the test sample
+    alone gives such a gain a 95% interval that reaches {reach:.3f} to either side.""")
 
 # %% [markdown]
 # ## Would acting on it help?
 #
-# Risks are **calibrated** if they can be taken at their word. A slope under 1 means that they are
-# too extreme, and an intercept under 0 that they are too high. A ward that can follow up only a few
-# patients cares more about **precision**: the outcome rate among those at highest risk.
+# Risks are **calibrated** if they can be taken at their word. We regress the outcome on their log
+# odds. A **slope** under 1 means that they are too extreme, and an **intercept** under 0 that they
+# are too high. A ward that can follow up only a few patients cares more about **precision**: the
+# outcome rate among those at highest risk.
 
 # %% tags=["remove-input"]
 overall = privacy.rate(int(result.labels.sum()), len(result.labels))
@@ -377,14 +380,14 @@ show_figure(
 )
 
 # %% [markdown]
-# ### The paper's model, at the true prevalence
+# ### The paper design's network, at the true prevalence
 #
 # A model trained on a balanced sample has learned that the outcome is common
-# {cite:p}`reps2021design`. We take the network from the paper's design to the prospective test
+# {cite:p}`reps2021design`. We take the network from the paper design to the prospective test
 # patients, leaving out any that it learned from.
 
 # %% tags=["remove-input"]
-both, left_out = None, ["The paper's design has too few patients."]
+both, left_out = None, ["The paper design has too few patients."]
 if tuned:
     both, left_out = review.if_supported(
         review.transplanted, tuned[paper], task, result
@@ -433,7 +436,7 @@ elif not groups:
 # %% [markdown]
 # A model in use has learned only from the past. So we test on the latest 30% of prediction
 # times, and learn only from labels that were known before that period began. No patient is on both
-# sides. As a control, each model also learns from equally many rows of any date.
+# sides. For comparison, each model also learns from equally many rows of any date.
 
 # %%
 periods, left_out = review.if_supported(review.by_time, task, candidates)
@@ -447,7 +450,7 @@ if periods:
             {
                 "model": NAMES[key[0]],
                 "AUROC, from the past": past[key]["auroc"],
-                "minus the control": (past[key] - any_time[key])["auroc"],
+                "minus from any date": (past[key] - any_time[key])["auroc"],
                 "intercept": review.calibration_of(past, key).intercept,
             }
             for key in candidates
@@ -467,7 +470,7 @@ for name, steps in from_nothing.items():
         finding = "makes a score"
     elif scores["auroc"].low > 0.5:
         finding = "is just above chance, which could be luck"
-    say(f"""**From nothing, {name}.** The paper's design {finding}. On simulated patients with no
+    say(f"""**From nothing, {name}.** The paper design {finding}. On simulated patients with no
     signal the network gets {network_at_ends(steps)}.""")
 for name, steps in walked.items():
     found = {step: one[NETWORK]["auroc"].value for step, one in steps.items() if one}
@@ -481,21 +484,21 @@ for name, steps in walked.items():
 for one in corpora.values():
     leak = (one[onset_audit.LEAKY] - one[onset_audit.STRICT])["auroc"]
     say(f"**Word2vec.** {in_words(leak, 'The leaky corpus', 'the strictest')}.")
-outcomes = {1: "is ahead of", 0: "cannot be told from", -1: "is behind"}
-standing = [
-    f"{words}: {'; '.join(names)}"
-    for sign, words in outcomes.items()
-    if (names := [NAMES[key[0]] for key, lead in leads.items() if lead.sign == sign])
-]
-say(f"**Rivals.** In prospective AUROC the paper's network {'. It '.join(standing)}.")
+named = {key: NAMES[key[0]] for key in leads}
+rivals = {
+    n if n.startswith(("LACE", "Light")) else n.lower(): leads[key]
+    for key, n in named.items()
+}
+say(f"**Rivals.** In prospective AUROC {standing('the network', rivals)}.")
 slope, intercept = review.calibration_of(result, network)
 sound = slope.low <= 1 <= slope.high and intercept.sign == 0
-say(f"""**Calibration.** Its slope is {slope:.2f} and its intercept {intercept:.2f}, so its risks
+say(f"""**Calibration.** The network's slope is {slope:.2f} and its intercept {intercept:.2f},
+so its risks
 {"show no clear miscalibration" if sound else "are measurably off"}.""")
 if periods:
     ageing = (past[network] - any_time[network])["auroc"]
-    say(f"""**Time.** {in_words(ageing, "In AUROC the network from the past", "its control")}. Its
-    intercept in the later period is {review.calibration_of(past, network).intercept:.2f}.""")
+    say(f"""**Time.** {in_words(ageing, "The network from the past", "the one from any date")}.
+    Its intercept in the later period is {review.calibration_of(past, network).intercept:.2f}.""")
 
 # %% [markdown]
 # A walk shows what a design *can* do, on these records. It cannot say how much of the published
@@ -506,7 +509,7 @@ if periods:
 # ## Exercises
 #
 # **1.** Work out patient A's LACE points at his second discharge. The episode began as an emergency
-# and lasted ten nights. He has had an infarction and has diabetes, and his last emergency was ten
+# and lasted ten nights. He has had a heart attack and has diabetes, and his last emergency was ten
 # weeks earlier.
 
 # %% tags=["solution", "hide-cell"]
@@ -532,3 +535,25 @@ start = from_nothing["readmission"]["The paper's design"]
 for key in (COUNTS, LENGTH):
     lead = (start[NETWORK] - start[key])["auroc"]
     say(f"With no signal, {in_words(lead, 'the network', WALKERS[key].lower())}.")
+
+# %% [markdown]
+# **4.** Change the method: repair the paper design's network without retraining. Shift its log odds
+# from the prevalence that it learned to that of the prospective training patients. What does that
+# mend, and what not?
+
+# %% tags=["solution", "hide-cell"]
+from scipy.special import expit, logit
+
+from deeprlib.evaluation.calibration import calibration
+
+if both:
+    learned, true = (t.cohort.labels[t.folds[0].train].mean() for t in (paper, task))
+    odds = logit(both.risks["cnn", "paper"].astype(float))
+    show_table(
+        {"log odds shifted by": float(shift)}
+        | calibration(
+            both.labels, expit(odds + shift), both.rows["patient_id"]
+        )._asdict()
+        for shift in (0, logit(true) - logit(learned))
+    )
+say("A shift moves the intercept. It cannot mend the slope, or the ranking.")

@@ -39,12 +39,14 @@ from deeprlib.study.contenders import CARE_LR, MODEL_NAMES, PLUS, TREES
 from deeprlib.study.keeping import keep_model
 from deeprlib.study.page import (
     in_words,
+    listed,
     say,
     say_source,
     say_unsupported,
     show_figure,
     show_table,
     single_patients,
+    standing,
 )
 from deeprlib.study.prospective import prospective_tasks
 from deeprlib.study.session import example_records, open_study
@@ -60,7 +62,7 @@ study = open_study(
 )
 
 # %% [markdown]
-# ## The blind spot
+# ## The blind spot, by hand
 #
 # Take a Deepr with any weights at all. Once a word has filled the widest window, more of it adds no
 # new window, so the patient vector cannot change.
@@ -68,14 +70,14 @@ study = open_study(
 # %%
 five, fifty = ["visit"] * 5, ["visit"] * 50
 deepr = DeeprClassifier(epochs=1, min_count=1).fit([five, fifty], [0, 1])
-print(np.array_equal(*deepr.transform([five, fifty])))
+print("the same vector:", np.array_equal(*deepr.transform([five, fifty])))
 
 # %% [markdown]
 # ## A timeline of care
 #
 # Deepr+ reads a fuller sentence. Every stay and every visit opens with words for the kind of care.
 # Each code gives its category, and then itself in full. Every word keeps its date. Here is how
-# patient A's ends, at her last discharge.
+# patient A's ends, at his last discharge.
 
 # %%
 example = example_records()
@@ -87,7 +89,8 @@ ago = timeline.now[0] - timeline.days[timeline.positions()]
 show_table(pl.DataFrame({"word": timeline[0], "days ago": ago}).tail(10))
 
 # %% [markdown]
-# Age, sex and the time for which the patient has been observed come with it, as facts of that day.
+# Age, sex and the time for which the patient has been observed come with it as facts of that day,
+# where the records give them.
 #
 # ## The counting path
 #
@@ -101,7 +104,7 @@ counted = word_counts(timeline, half_life=60)[
     0, timeline.lexicon.index("stay:unplanned")
 ]
 assert np.isclose(by_hand, counted)
-print(ago[unplanned], round(by_hand, 2))
+print(f"days ago: {ago[unplanned]}, count: {by_hand:.2f}")
 
 # %% [markdown]
 # The path counts each word $w$ three times over: today, lately, and always. It also notes whether
@@ -109,10 +112,10 @@ print(ago[unplanned], round(by_hand, 2))
 # count $c$ gets a weight $u$, and the sum joins the convolutions' log odds:
 #
 # $$
-# \text{log odds} = b + \sum_f v_f \, z_f + \sum_{w,h} u_{w,h} \log(1 + c_{w,h})
+# \text{log odds} = b + \sum_f v_f \, \bar z_f + \sum_{w,h} u_{w,h} \log(1 + c_{w,h})
 # $$
 #
-# Here $z_f$ is filter $f$'s pooled response, as in {doc}`04_network`. Three more things help.
+# Here $\bar z_f$ is filter $f$'s pooled response, as in {doc}`04_network`. Three more things help.
 #
 # - Codes with like word2vec vectors share part of their weights, so a rare code borrows from its
 #   neighbours. The path learns from the training patients how hard to penalise each sort of weight.
@@ -121,7 +124,8 @@ print(ago[unplanned], round(by_hand, 2))
 #   calibrates the risk.
 #
 # All of this is `DeeprClassifier(seeds=3, half_lives=...)`, on the same fast layer. Its design was
-# settled on simulated patients and on MEPS panels up to 14, and then frozen.
+# settled on simulated patients and on the earlier years of the MEPS survey, and then frozen. A run
+# on all of MEPS may therefore flatter it; {doc}`13_public_data` tests it on the later years alone.
 #
 # ## A fair contest
 #
@@ -135,8 +139,11 @@ results = {name: task.compare(task.contenders()) for name, task in tasks.items()
 study.report(*results.values())
 
 # %% tags=["remove-input"]
-for records in {task.records.source: task.records for task in tasks.values()}.values():
-    say_source(records, study.privacy)
+say_source([task.records for task in tasks.values()], study.privacy)
+if few := [name for name, one in tasks.items() if one.pooled]:
+    say(
+        f"There are few cases of {listed(few)}, so their scores are pooled over five folds."
+    )
 panels = {
     name.capitalize(): {
         MODEL_NAMES[key[0]]: result[key]["auroc"] for key in result.scores
@@ -260,19 +267,18 @@ for name, result in results.items():
         "LightGBM": TREES,
         "logistic regression": CARE_LR,
     }
-    verdicts = [
-        in_words((result[PLUS] - result[key])["auroc"], "Deepr+", rival)
-        for rival, key in rivals.items()
-    ]
-    say(f"**{name.capitalize()}.** {'. '.join(verdicts)}.")
-needed = [part for part, loss in losses.items() if loss.sign < 0]
-say(
-    f"**The parts.** For {first}, it is clearly worse without: {'; '.join(needed) or 'no one part'}."
-)
+    leads = {
+        rival: (result[PLUS] - result[key])["auroc"] for rival, key in rivals.items()
+    }
+    say(f"**{name.capitalize()}.** {standing('Deepr+', leads)}.")
+if needed := [f"without {part}" for part, loss in losses.items() if loss.sign < 0]:
+    say(f"**The parts.** For {first}, it is clearly worse {listed(needed, ', or ')}.")
+else:
+    say(f"**The parts.** For {first}, no one part is clearly needed.")
 
 # %% [markdown]
 # A lead over the paper's network may be just a lead in information. Only the other two comparisons
-# speak of the method. {doc}`13_public_data` repeats them on real patients.
+# speak of the method. {doc}`13_public_data` repeats them on three public data sets.
 #
 # ## Exercises
 #
@@ -303,5 +309,5 @@ say(f"{in_words(gain, 'Deepr+ with five half-lives', 'Deepr+ with three')}.")
 # %% tags=["solution", "hide-cell"]
 result = results[first]
 both = result.score((result.risks[PLUS] + result.risks[TREES]) / 2)
-say(f"""The average would clearly beat each. Here,
+say(f"""If they did, the average would beat each. Here,
 {in_words((both - result[PLUS])["auroc"], "the average", "Deepr+")}.""")

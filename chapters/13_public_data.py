@@ -9,7 +9,7 @@
 # %% [markdown]
 # # Real patients, in public data
 #
-# Does any of this hold on people who were not simulated?
+# Does any of this hold on real people, in data that anyone can check?
 #
 # Here the whole comparison runs on three public data sets. The results are recorded with the book,
 # so this chapter is the same whatever records the others were run on. You will see which of the
@@ -28,7 +28,7 @@ import polars as pl
 from deeprlib.plots.performance import intervals
 from deeprlib.sentences import uci
 from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import in_words, say, show_figure, show_table
+from deeprlib.study.page import listed, say, show_figure, show_table, standing
 from deeprlib.study.public import LAST_DESIGN_PANEL, compute_record
 from deeprlib.study.recorded import UNSEEN, Record
 from deeprlib.study.session import open_study
@@ -50,11 +50,12 @@ study = open_study(
 #   A stay has few codes, and counts as unplanned if it began in the emergency room. Our copy has no
 #   age, sex, deaths or drugs, and lacks two years' office visits.
 # - **`uci-diabetes-130`** is real: [Diabetes 130-US Hospitals](https://doi.org/10.24432/C5230J), by
-#   Clore, Cios, DeShazo and Strack (2014), under CC BY 4.0. Its label is the publisher's own,
-#   readmission within 30 days.
+#   Clore, Cios, DeShazo and Strack (2014), under CC BY 4.0, and described by
+#   {cite:t}`strack2014hba1c`. Its label is the publisher's own, readmission within 30 days.
 # - **`de-synpuf`** is synthetic: sample 1 of DE-SynPUF, from the Centers for Medicare & Medicaid
-#   Services, who warn that it supports little inference. Readmission is all-cause, and we end
-#   follow-up with 2009, after which its claims thin out.
+#   Services, who warn that it supports little inference. Planned stays cannot be told from
+#   unplanned ones, so any readmission counts, and we end follow-up with 2009, after which its
+#   claims thin out.
 #
 # Given a folder that holds these three, the next cell computes everything again.
 # `deepr record FOLDER` does the same, and stores it in `data/results`.
@@ -237,32 +238,34 @@ show_table(
         for name in record.studies("paper")
         for design in ("paper", "prospective")
     ],
-    "AUROC in both designs, with 95% intervals. The onset studies ask for 10 events, not 50.",
+    """AUROC in both designs, with 95% intervals. The onset studies ask for 10 events, where the
+    paper asks for 50.""",
 )
 
 # %% [markdown]
 # ## What we learned
 
 # %% tags=["remove-input"]
-for name in record.studies("paper"):
-    lead = record.estimates(name, "paper", minus="bow_lr")["cnn"]
-    say(
-        f"**{name}.** In the paper design, {in_words(lead, 'the network', 'bag of words')}."
-    )
+signs = {
+    name: record.estimates(name, "paper", minus="bow_lr")["cnn"].sign
+    for name in record.studies("paper")
+}
+verdicts = [
+    f"{verdict} for {listed(named)}"
+    for sign, verdict in {1: "holds", -1: "fails", 0: "is undecided"}.items()
+    if (named := [name for name in signs if signs[name] == sign])
+]
+say(f"""**The papers' claim,** that in their own design the network beats bag of words,
+{listed(verdicts, ", and ")}.""")
+rivals = {"boosted_trees": "LightGBM", "utilisation_lr": "logistic regression"}
 for name in (UNSEEN, "UCI readmission"):
-    verdicts = [
-        in_words(record.estimates(name, minus=model)["deepr_plus"], "Deepr+", rival)
-        for model, rival in (
-            ("boosted_trees", "LightGBM"),
-            ("utilisation_lr", "logistic regression"),
-        )
-    ]
-    say(f"**{name}.** {'. '.join(verdicts)}.")
+    leads = {rivals[m]: record.estimates(name, minus=m)["deepr_plus"] for m in rivals}
+    say(f"**{name}.** Given the same information, {standing('Deepr+', leads)}.")
 
 # %% [markdown]
 # These sets are not the papers'. A household's report is far thinner than a hospital's coding, and
 # MEPS has few new cases of either disease. A claim that fails here could still hold on richer
-# records, which is the reason to run the book on yours.
+# records, which is the reason to run the book on yours: {doc}`own_data` shows how.
 #
 # ## Exercises
 #
@@ -289,4 +292,15 @@ def best(name, metric):
 show_table(
     {"study": name, "by AUROC": best(name, "auroc"), "by AUPRC": best(name, "auprc")}
     for name in record.studies()
+)
+
+# %% [markdown]
+# **3.** Change the method: call a goal met only if the whole interval clears it. Which goals
+# survive?
+
+# %% tags=["solution", "hide-cell"]
+show_table(
+    {"study": name, "Deepr+ minus": MODEL_NAMES[model], "goal": float(goal)}
+    | {"met": record.estimates(name, minus=model)["deepr_plus"].low >= goal}
+    for name, model, goal in goals
 )

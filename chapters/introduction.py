@@ -11,15 +11,17 @@
 #
 # Can a network read a medical record as it would a sentence, and tell what happens next?
 #
-# Two papers of 2017 said that it can. Deepr {cite:p}`nguyen2017deepr` predicts unplanned
-# readmission within six months. {cite:t}`che2017exploiting` predict heart failure and diabetes, up
-# to 180 days ahead. Both used private data. This book rebuilds both studies in the open, asks
-# whether they hold up, and runs again on records of your own.
+# Two papers of 2017 said that it can. Deepr {cite:p}`nguyen2017deepr` predicts **readmission**: an
+# unplanned return to hospital within six months. {cite:t}`che2017exploiting` predict the **onset**
+# of heart failure and of diabetes, up to 180 days ahead. Each sets a small convolutional network
+# against **bag of words**, a logistic regression on how often each medical code occurs. Both used
+# private data. This book rebuilds both studies in the open, asks whether they hold up, and runs
+# again on records of your own.
 #
 # ## The findings
 #
-# These come from real patients in a public survey, MEPS, and are the same in every copy of the
-# book. {doc}`13_public_data` has the detail.
+# These come from public data, chiefly the real patients of the Medical Expenditure Panel Survey
+# (MEPS), and are the same in every copy of the book. {doc}`13_public_data` has the detail.
 
 # %% tags=["parameters", "remove-cell"]
 data = None  # a folder of records; None simulates them
@@ -30,7 +32,7 @@ seed = None
 # %% tags=["remove-input"]
 from deeprlib.plots.findings import findings
 from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import say, show_figure
+from deeprlib.study.page import listed, say, show_figure
 from deeprlib.study.published import published
 from deeprlib.study.recorded import UNSEEN, Record
 
@@ -47,9 +49,10 @@ panels = {
 }
 show_figure(
     findings(panels),
-    caption="""How well each model ranks MEPS patients, with 95% intervals: 0.5 is chance and 1 is
-    perfect. The paper design samples patients as each paper did. The prospective design predicts
-    when a hospital would have to. Data: Agency for Healthcare Research and Quality.""",
+    caption="""AUROC, or how well each model ranks MEPS patients, with 95% intervals: 0.5 is chance
+    and 1 is perfect. The paper design samples patients as each paper did. The prospective design
+    predicts when a hospital would have to. The last three models also see the amount and kind of
+    care. Data: Agency for Healthcare Research and Quality.""",
     alt="AUROC for readmission, heart failure and diabetes, by model and by design.",
 )
 
@@ -61,28 +64,30 @@ def lead(task, model, other, design="prospective"):
 
 signs = {task[5:]: lead(task, "cnn", "bow_lr", "paper").sign for task in tasks}
 verdicts = [
-    f"{verdict} for {', '.join(named)}"
+    f"{verdict} for {listed(named)}"
     for sign, verdict in {1: "holds", -1: "fails", 0: "is undecided"}.items()
     if (named := [task for task in signs if signs[task] == sign])
 ]
-say(f"""**What reproduced.** Both papers say that their network beats a bag of words. In their own
-designs, that {" and ".join(verdicts)}.""")
+say(f"""**What reproduced.** Both papers say that their network beats bag of words. On MEPS, in
+their own designs, that {" and ".join(verdicts)}.""")
 
 sampled, used = (lead(tasks[0], "cnn", "bow_lr", d).value for d in designs.values())
 theirs = published("che_table_1").filter(disease="diabetes")["auroc"].max()
 synthetic = record.estimates("DE-SynPUF readmission", "paper")
 say(f"""**What did not.** The size of the numbers depends on the design. Deepr's lead of
-{sampled:.3f} in AUROC becomes {used:.3f} when it predicts at every discharge. On synthetic claims
-its design gives it {synthetic["cnn"].value:.2f}, but gives {synthetic["length"].value:.2f} to the
-length of the record alone. And where Che et al. report up to {theirs:.4f} for diabetes, these
-thinner records give {record.estimates(tasks[2], "paper")["cnn"].value:.2f}.""")
+{sampled:.3f} in AUROC becomes {used:.3f} when it predicts at every discharge. On synthetic
+insurance records the paper design gives it {synthetic["cnn"].value:.2f}, but gives
+{synthetic["length"].value:.2f} to the length of the record alone. And where Che et al. report up to
+{theirs:.4f} for diabetes, MEPS's thinner records give
+{record.estimates(tasks[2], "paper")["cnn"].value:.2f}.""")
 
 rivals = ("cnn", "boosted_trees", "utilisation_lr")
 deepr, trees, _ = (lead(UNSEEN, "deepr_plus", model) for model in rivals)
 say(f"""**What to use.** A model that sees the amount and kind of care, as the last three in the
 figure do. For readmission in survey years that played no part in its design, our Deepr+ gains
 {deepr} over Deepr, and {trees} over LightGBM. The information matters more than the model: over
-all years, its gain on a logistic regression is {lead(tasks[0], "deepr_plus", rivals[2])}.""")
+all years, its gain on a logistic regression that sees the same is
+{lead(tasks[0], "deepr_plus", rivals[2])}.""")
 
 # %% [markdown]
 # ## How to read it
@@ -95,7 +100,9 @@ all years, its gain on a logistic regression is {lead(tasks[0], "deepr_plus", ri
 # | run it on your own patients | {doc}`own_data` |
 # | teach from it | {doc}`teaching` |
 # | find a table of either paper | {doc}`paper_map` |
+# | look up a word | {doc}`glossary` |
 #
-# Every number in the book is computed, except the papers' own, which are labelled as theirs. A note
-# in each chapter says whose patients it describes. By default they are simulated, which shows that
-# the code works and not that the medicine does. Nothing here is fit for clinical decisions.
+# The book assumes a little machine learning and no medicine. Every result in it is computed, except
+# the papers' own, which are labelled as theirs. A note in each chapter says whose patients it
+# describes. By default they are simulated, which shows that the code works and not that the
+# medicine does. Nothing here is fit for clinical decisions.

@@ -1,5 +1,7 @@
 """Words in plain language."""
 
+from itertools import groupby
+
 from deeprlib.records.names import code_chapter, code_name
 from deeprlib.sentences.vocabulary import RAREWORD
 from deeprlib.sentences.words import GAP_WORDS, TRANSFER, parse_word
@@ -47,7 +49,8 @@ def code_label(word: str) -> str:
 
 
 def motif_name(words: str) -> str:
-    return " + ".join(map(code_label, words.split()))
+    runs = [(code_label(word), len(list(run))) for word, run in groupby(words.split())]
+    return " + ".join(name if times == 1 else f"{name} {times} times" for name, times in runs)
 
 
 def motif_chapters(words: str) -> set[str]:

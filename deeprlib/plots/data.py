@@ -11,6 +11,8 @@ from deeprlib.cohorts.cohort import Cohort
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.plots.style import BLUE, GREY, INK, ORANGE, new_figure, shared_legend, tint
 
+SPLIT_NAMES = {"train": "training", "dev": "development", "test": "test"}
+
 
 def histograms(panels: dict[str, pl.DataFrame], counted: list[str]) -> Figure:
     """One panel for each `Privacy.histogram`, under its axis label."""
@@ -46,7 +48,11 @@ def timelines(admissions: pl.DataFrame) -> Figure:
 
 def cohort_flow(cohorts: dict[str, Cohort], privacy: Privacy) -> Figure:
     """From candidates, past each exclusion, to the three splits: one panel a cohort."""
-    steps = max(len(cohort.flow.excluded) for cohort in cohorts.values())
+    exclusions = {
+        title: [(reason, rows) for reason, rows in cohort.flow.excluded.items() if rows]
+        for title, cohort in cohorts.items()
+    }
+    steps = max(map(len, exclusions.values()))
     figure, axes = new_figure(2 + 0.5 * steps, 1, len(cohorts), squeeze=False)
     kept = {"boxstyle": "round,pad=0.45", "facecolor": tint(BLUE, 0.15), "edgecolor": BLUE}
     lost = {"boxstyle": "round,pad=0.3", "facecolor": "#f2f2f2", "edgecolor": "none"}
@@ -58,13 +64,15 @@ def cohort_flow(cohorts: dict[str, Cohort], privacy: Privacy) -> Figure:
         top = f"{privacy.count(flow.candidates)} {flow.start}"
         axis.text(0.02, 0, top, va="center", bbox=kept, color=INK)
         axis.annotate("", (0.07, bottom - 0.15), (0.07, 0.3), arrowprops=arrow)
-        for step, (reason, rows) in enumerate(flow.excluded.items(), 1):
+        for step, (reason, rows) in enumerate(exclusions[title], 1):
             axis.annotate("", (0.15, step), (0.07, step), arrowprops=arrow)
             text = f"{privacy.count(rows)} {reason}"
             axis.text(0.16, step, text, va="center", bbox=lost, size=8.5)
         lines = [f"{privacy.count(len(cohort))} in the cohort"]
         for name, members in cohort.split._asdict().items():
             positive = privacy.rate(int(cohort.labels[members].sum()), len(members))
-            lines.append(f"{name}: {privacy.count(len(members))} (positive: {positive})")
+            lines.append(
+                f"{SPLIT_NAMES[name]}: {privacy.count(len(members))} (positive: {positive})"
+            )
         axis.text(0.02, bottom, "\n".join(lines), va="top", bbox=kept, linespacing=1.4)
     return figure

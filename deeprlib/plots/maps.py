@@ -14,6 +14,7 @@ from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
 from scipy.spatial.distance import cdist
 
+from deeprlib.explain.code_space import NEIGHBOURS
 from deeprlib.explain.projection import nearest_point_regions
 from deeprlib.plots.style import BLUE, INK, MARKERS, ORANGE, PALETTE, new_figure, tint
 
@@ -34,9 +35,16 @@ def chapter_groups(chapters: Sequence[str | None]) -> list[tuple[str, np.ndarray
 
 
 def code_maps(
-    panels: Mapping[str, np.ndarray], chapters: Sequence[str | None], names: Sequence[str]
+    panels: Mapping[str, np.ndarray],
+    chapters: Sequence[str | None],
+    names: Sequence[str],
+    least_excess: float = -1,
 ) -> Figure:
-    """The same codes in each panel, two panels a row. Without chapters, the first are named."""
+    """The same codes in each panel, two panels a row.
+
+    A chapter is labelled where its `excess_of_own` is at least `least_excess`. In a panel with no
+    such chapter, the first codes are named.
+    """
     rows = -(-len(panels) // 2)
     figure, axes = new_figure(0.5 + 3.2 * rows, rows, 2, squeeze=False)
     groups = chapter_groups(chapters)
@@ -53,10 +61,22 @@ def code_maps(
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     for axis, points in zip(axes.flat, panels.values(), strict=False):
-        labels = [(n, _densest(points[m]), colour) for n, m, colour, _ in groups if colour != PALE]
+        labels = [
+            (n, _densest(points[m]), colour)
+            for n, m, colour, _ in groups
+            if colour != PALE and excess_of_own(points, m) >= least_excess
+        ]
         commonest = [(_short(n), at, PALE) for n, at in zip(names[:6], points, strict=False)]
         _place_labels(axis, labels or commonest, points)
     return figure
+
+
+def excess_of_own(points: np.ndarray, members: np.ndarray) -> float:
+    """The share of the members' nearest points that are members too, less that share by chance."""
+    distances = cdist(points[members], points)
+    distances[np.arange(len(members)), members] = np.inf
+    nearest = distances.argsort(axis=1)[:, : min(NEIGHBOURS, len(points) - 1)]
+    return float(np.isin(nearest, members).mean() - (len(members) - 1) / (len(points) - 1))
 
 
 def patient_maps(panels: Mapping[str, tuple[np.ndarray, np.ndarray]], labels: np.ndarray) -> Figure:

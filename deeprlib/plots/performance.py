@@ -21,10 +21,11 @@ def intervals(
     figure, axes = new_figure(
         1.3 + 0.28 * len(names), 1, len(panels), sharex=True, sharey=True, squeeze=False
     )
+    ours = f"{'here' if published else 'estimate'}, with 95% interval"
     for axis, (title, estimates) in zip(axes[0], panels.items(), strict=True):
         for name, (value, low, high) in estimates.items():
             axis.plot([low, high], [names.index(name)] * 2, color=BLUE, linewidth=1.6)
-            axis.plot(value, names.index(name), "o", color=BLUE, label="here, with 95% interval")
+            axis.plot(value, names.index(name), "o", color=BLUE, label=ours)
         for name, value in (published or {}).get(title, {}).items():
             axis.plot(value, names.index(name), "x", color=INK, mew=1.5, label="published")
         if reference and title in reference:
@@ -32,7 +33,7 @@ def intervals(
             axis.axvline(value, color=GREY, linestyle="--", linewidth=1, label=label)
         axis.set(title=title, xlabel=measure, ylim=(len(names) - 0.5, -0.5))
         axis.set_yticks(range(len(names)), names)
-        axis.xaxis.set_major_locator(MaxNLocator(4))
+        axis.xaxis.set_major_locator(MaxNLocator(5 if len(panels) < 3 else 4, steps=[1, 2, 5, 10]))
         axis.grid(axis="y", color="#ececec")
     shared_legend(figure)
     return figure

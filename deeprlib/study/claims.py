@@ -38,16 +38,16 @@ def onset_claims(disease: str, result: Comparison) -> Iterator[dict[str, Any]]:
     )
     structure = result[CNN] - result[POOLED_LR]
     if disease == "diabetes":
-        yield judged(disease, "The CNN beats every baseline", leads)
-        yield judged(disease, "The gain is more from the CNN than from word2vec", [structure - lr])
+        yield judged(disease, "The network beats every baseline", leads)
+        yield judged(disease, "The network adds more than word2vec does", [structure - lr])
     elif disease == "heart failure":
-        yield judged(disease, "The CNN is among the best", leads, -CLOSE)
-        yield judged(disease, "The gain is more from word2vec than from the CNN", [lr - structure])
+        yield judged(disease, "The network is among the best", leads, -CLOSE)
+        yield judged(disease, "Word2vec adds more than the network does", [lr - structure])
     other_inputs = [result[CNN] - result["cnn", inputs] for inputs in ("Rand", "Raw")]
-    yield judged(disease, "The CNN does best on word2vec input", other_inputs)
+    yield judged(disease, "The network does best on word2vec input", other_inputs)
     one_width = result[CNN] - result["cnn", "W2v one width"]
     yield judged(disease, "Several widths beat one", [one_width])
-    yield judged(disease, "Word2vec helps LR and the SVM", [lr, svm])
+    yield judged(disease, "Word2vec helps both linear models", [lr, svm])
     no_gain = Scores(-forest.draws)
     yield judged(disease, "The forest loses little without word2vec", [no_gain], -CLOSE)
     summed = result["pooled_lr", "W2v-Sum"]

@@ -22,6 +22,7 @@ from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
 
 DOTS_PER_INCH = 170
+STANDINGS = {1: "is ahead of", -1: "is behind", 0: "cannot be told from"}
 
 
 def say(text: str) -> None:
@@ -29,16 +30,18 @@ def say(text: str) -> None:
     display(Markdown(" ".join(text.split())))
 
 
-def say_source(records: Records, privacy: Privacy) -> None:
-    """The note that tells a reader whose patients these are."""
+def say_source(records: Records | Iterable[Records], privacy: Privacy) -> None:
+    """The one note that tells a reader whose patients these are."""
+    used = [records] if isinstance(records, Records) else records
+    source = escape(listed(dict.fromkeys(one.source for one in used)))
     if privacy.simulated:
         text = (
-            f"<b>Simulated patients</b>, from {escape(records.source)}. The results show that "
+            f"<b>Simulated patients</b>, from {source}. The results show that "
             "the code works, not that the medicine does."
         )
     else:
         text = (
-            f"<b>Records read from {escape(records.source)}.</b> To protect patients, counts are "
+            f"<b>Records read from {source}.</b> To protect patients, counts are "
             f"rounded to tens, and groups of fewer than {MIN_PATIENTS} are withheld."
         )
     display(HTML(f'<p class="deepr-source">{text}</p>'))
@@ -90,17 +93,29 @@ def single_patients(privacy: Privacy, page: Path) -> Iterator[None]:
         parts.append(output.data.get("text/html", f"<p>{text}</p>"))
     with replacing(page) as partial:
         partial.write_text("\n".join(parts), "utf-8")
-    where = Path(*page.parts[-4:]).as_posix()
+    where = Path(*page.parts[-5:]).as_posix()
     say(f"*This view shows single patients, so it is kept out of the book, in `{where}`.*")
+
+
+def listed(items: Iterable[str], last: str = " and ") -> str:
+    """`a, b and c`."""
+    names = list(items)
+    return last.join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def in_words(difference: Estimate, first: str, second: str) -> str:
     """A sentence's worth on a paired difference, `first` minus `second`, where more is better."""
-    return {
-        1: f"{first} is ahead of {second}, by {difference:.3f}",
-        0: f"{first} and {second} cannot be told apart: the difference is {difference:+.3f}",
-        -1: f"{first} is behind {second}: the difference is {difference:+.3f}",
-    }[difference.sign]
+    return f"{standing(first, {second: difference})}, with a difference of {difference:+.3f}"
+
+
+def standing(first: str, leads: Mapping[str, Estimate]) -> str:
+    """One sentence's worth on `first`'s lead over each of several rivals, without the numbers."""
+    clauses = [
+        f"{verb} {listed(rivals, ' and ' if sign else ' or ')}"
+        for sign, verb in STANDINGS.items()
+        if (rivals := [rival for rival, lead in leads.items() if lead.sign == sign])
+    ]
+    return f"{first} {listed(clauses, ', and ')}"
 
 
 def _caption(text: str) -> str:
@@ -123,4 +138,6 @@ def _cell(value: Any) -> str:
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
     text = escape(str(value))
+    if len(text) > 30:
+        return f'<span class="deepr-long">{text}</span>'
     return f'<span class="deepr-short">{text}</span>' if len(text) < 15 else text
