@@ -130,7 +130,7 @@ network reads only the last {MAX_WORDS} words; the number of sentences that this
 {privacy.count(trimmed)}.""")
 if np.median(sentences.lengths) <= 3:
     say("""Half of these sentences or more have three words at most. That leaves a network few
-    patterns to find, so expect it to add little to a count of the words.""")
+    patterns to find.""")
 show_figure(
     histograms(
         {

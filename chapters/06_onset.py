@@ -11,13 +11,11 @@
 #
 # Can the same network see heart failure or diabetes coming?
 #
-# Both come on slowly. In heart failure the heart pumps too weakly, and in diabetes blood sugar
-# stays too high.
-#
-# {cite:t}`che2017exploiting` asked that of diagnoses and drugs, and added a question: does it
-# help to learn the codes' vectors first? Here we rebuild their matched cohorts and their Tables 1
-# and 2, put each of their conclusions to a test, and then see what is left at a real point of
-# use.
+# In heart failure the heart pumps too weakly, and in diabetes blood sugar stays too high. Both
+# often come on slowly. {cite:t}`che2017exploiting` looked for the signs in diagnoses and drugs, and
+# added a question: does it help to learn the codes' vectors first? Here we rebuild their matched
+# cohorts and their Tables 1 and 2, put each of their conclusions to a test, and then see what is
+# left at a real point of use.
 
 # %% tags=["parameters"]
 data = None  # a folder of records; None simulates them

@@ -242,7 +242,9 @@ for task, words in asked.items():
         {" or ".join(absent[task])}. Common codes stand in, where there are any.""")
     for word in words:
         columns = {
-            f"nearest {plural[kind]}": [f"{code_label(w)}: {c:.2f}" for w, c in found]
+            f"{plural[kind]} nearest to {code_label(word)}": [
+                f"{code_label(w)}: {c:.2f}" for w, c in found
+            ]
             for kind, found in nearest_codes(word, spaces[task]).items()
         }
         show_table(
@@ -250,7 +252,7 @@ for task, words in asked.items():
                 {name: found[place] for name, found in columns.items() if found[place:]}
                 for place in range(max(map(len, columns.values())))
             ],
-            f"Nearest to {code_label(word)} in the trained {task} network, with cosines.",
+            f"The nearest codes in the trained {task} network, with their cosines.",
         )
 if unknown:
     show_table(
