@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 import nbformat
+from pybtex.database import parse_file
 
 from deeprlib.errors import UserError
+from deeprlib.paths import BOOK
 from deeprlib.study.runner import chapters
 
 BLANK = "# Your answer"
@@ -38,6 +40,16 @@ def _without_roles(text: str) -> str:
     """JupyterLab does not know the book's links and citations."""
     text = re.sub(r"\{doc\}`(\d\d_(\w+))`", r"[the \2 chapter](\1.ipynb)", text)
     text = re.sub(r"\{doc\}`(\w+)`", r"the book's page `\1`", text)
-    citation = r"\{cite:([pt])\}`([a-z]+)(\d{4})\w*`"
-    forms = {"p": "({} et al., {})", "t": "{} et al. ({})"}
-    return re.sub(citation, lambda m: forms[m[1]].format(m[2].capitalize(), m[3]), text)
+    return re.sub(r"\{cite:([pt])\}`([^`]+)`", lambda found: _cited(*found.groups()), text)
+
+
+def _cited(style: str, keys: str) -> str:
+    entries = parse_file(BOOK / "chapters" / "references.bib").entries
+    works = []
+    for key in keys.split(","):
+        first, *others = entries[key.strip()].persons["author"]
+        name = " ".join(map(str, first.rich_prelast_names + first.rich_last_names))
+        works.append((name + " et al." * bool(others), entries[key.strip()].fields["year"]))
+    if style == "t":
+        return "; ".join(f"{name} ({year})" for name, year in works)
+    return f"({'; '.join(map(', '.join, works))})"
