@@ -88,7 +88,7 @@ class ReadOptions(BaseModel):
     code_groups: Path | None = Field(
         None, description="Table that puts codes into groups, in place of cutting them."
     )
-    medications: bool = Field(True, description="Read drugs. Only the onset study uses them.")
+    medications: bool = Field(True, description="Read drugs, which the onset study and Deepr+ use.")
     observation_stays: Literal["unplanned", "planned", "dropped"] = Field(
         "unplanned", description="What MIMIC-IV's four types of observation stay count as."
     )
