@@ -176,3 +176,14 @@ def test_a_model_that_cannot_be_opened(trained, tmp_path, file, content, message
     (folder / file).write_text(content)
     with pytest.raises(UserError, match=message):
         SavedModel.load(folder)
+
+
+def test_a_model_that_counts_visits_refuses_many_patients_with_none():
+    saved = SavedModel.load(RELEASED / "format_1_deepr_plus")
+    words = (saved.card.vocabulary[0], "visit:office", *saved.card.vocabulary[2:])
+    counting = SavedModel(saved.card.model_copy(update={"vocabulary": words}), saved.explainer)
+    stays = [stay("1", day(0), day(1), patient=str(n)) for n in range(100)]
+    records = records_of(stays, [event("I10", "1", patient=str(n)) for n in range(100)])
+    assert score_patients(saved, records, day(2).date()).table["risk"].count() == 100
+    with pytest.raises(UserError, match="counts visits"):
+        score_patients(counting, records, day(2).date())

@@ -17,6 +17,8 @@ from deeprlib.sentences.words import parse_word
 from deeprlib.study.saved import Card, SavedModel
 
 REASONS = 3
+COMMONEST_WORDS = 5
+SURE_TO_HAVE_VISITS = 100  # patients
 EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept
 
 
@@ -83,6 +85,14 @@ def _as_the_model_knows_them(card: Card, records: Records) -> Records:
         raise UserError(
             f"These diagnoses are mostly in another code system, {commonest}, and "
             f"the model knows {' and '.join(sorted(known))}. Train one on data like this."
+        )
+    # The vocabulary is in order of frequency. A few patients may truly have had no visit.
+    counts_visits = any(word.startswith("visit:") for word in card.vocabulary[:COMMONEST_WORDS])
+    many = records.patients.height >= SURE_TO_HAVE_VISITS
+    if counts_visits and many and records.events["stay"].is_not_null().all():
+        raise UserError(
+            "The model counts visits outside hospital, and these records have none, which it "
+            "would take for good health. Add the visits, or train on records without them."
         )
     if "stay:any" in card.vocabulary:
         return replace(records, knows_unplanned=False)
