@@ -46,10 +46,10 @@ def channels(sentences: Sentences, half_lives: Sequence[float]) -> sparse.csr_ma
     members = sparse.csr_matrix((np.ones(len(families)), (np.arange(len(families)), families)))
 
     def block(part: Timelines) -> sparse.csr_matrix:
-        ever = word_counts(part).sign()
+        faded = {days: word_counts(part, days) for days in {np.inf, *half_lives}}
+        ever = faded[np.inf].sign()
         columns = [ever + fact_counts(part), (ever @ members).log1p()]
-        for half_life in half_lives:
-            counts = word_counts(part, half_life)
+        for counts in (faded[days] for days in half_lives):
             columns += [counts.log1p(), (counts @ members).log1p()]
         return sparse.hstack(columns, "csr", np.float32)
 

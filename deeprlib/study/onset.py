@@ -1,7 +1,7 @@
 """The onset study's recipes: Che's models and inputs, by the names in his tables."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import polars as pl
 
 from deeprlib.cohorts.folds import onset_to_study
 from deeprlib.cohorts.onset import OnsetRules
-from deeprlib.errors import Unsupported
 from deeprlib.models import baselines
 from deeprlib.models.presets import che_network
 from deeprlib.models.word2vec import WordVectors
@@ -19,7 +18,7 @@ from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.study.comparison import Candidate, Comparison, Key
 from deeprlib.study.session import Study
-from deeprlib.study.task import Task
+from deeprlib.study.task import Task, supported
 
 DIMENSION, WINDOW, MIN_COUNT = 200, 20, 5
 WORD2VEC = DIMENSION, WINDOW, MIN_COUNT, 5  # the last is epochs
@@ -126,15 +125,8 @@ def supported_onsets(
     study: Study, design: str, **changes: Any
 ) -> tuple[dict[str, Onset], list[str]]:
     """The diseases that the data can support, by name, and the reason for each that it cannot."""
-    tasks, reasons = {}, []
-    for disease in study.settings.targets:
-        task = Onset(study, disease, design, **changes)
-        try:
-            task.require_enough()
-            tasks[task.name] = task
-        except Unsupported as reason:
-            reasons.append(str(reason))
-    return tasks, reasons
+    diseases = study.settings.targets
+    return supported(partial(Onset, study, name, design, **changes) for name in diseases)
 
 
 def window_that_fits(study: Study, holdoff_days: int) -> int:

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from deeprlib.errors import Unsupported
 from deeprlib.study.onset import Onset
 from deeprlib.study.own_outcome import OwnOutcome
 from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
-from deeprlib.study.task import Task
+from deeprlib.study.task import Task, supported
 
 
 def prospective_tasks(study: Study) -> tuple[dict[str, Task], list[str]]:
@@ -16,12 +15,4 @@ def prospective_tasks(study: Study) -> tuple[dict[str, Task], list[str]]:
     builders: list[Callable[[], Task]] = [partial(OwnOutcome, study)] * bool(study.settings.labels)
     builders.append(partial(Readmission, study, "prospective"))
     builders += [partial(Onset, study, name, "prospective") for name in study.settings.targets]
-    tasks, reasons = {}, []
-    for build in builders:
-        try:
-            task = build()
-            task.require_enough()
-            tasks[task.name] = task
-        except Unsupported as reason:
-            reasons.append(str(reason))
-    return tasks, reasons
+    return supported(builders)

@@ -16,8 +16,6 @@ from deeprlib.explain.similarity import (
 )
 from deeprlib.models.fitting import predict_risk
 from deeprlib.study.inspected import Inspected
-from deeprlib.study.onset import BOW, Onset
-from deeprlib.study.readmission import Readmission
 
 QUERY_PATIENTS = 10_000  # a search costs queries times library, so one of them needs a limit
 VIEWS = ("bag of words", "network")
@@ -35,9 +33,8 @@ class PatientSpace:
         self.study, self.sentences = task.study, inspected.sentences
         self.rows: pl.DataFrame = task.cohort.rows
         self.labels = task.cohort.labels
-        assert isinstance(task, Readmission | Onset)
-        baseline = task.candidate(*BOW) if isinstance(task, Onset) else task.bag_of_words()
-        (tuned,) = task.compare({BOW: baseline}).tuned[BOW]
+        (key, baseline), _ = task.papers_models().items()
+        (tuned,) = task.compare({key: baseline}).tuned[key]
         self.models = dict(zip(VIEWS, (tuned.model, inspected.model), strict=True))
         self._encoders = dict(zip(VIEWS, (tuned.model["features"], inspected.model), strict=True))
 

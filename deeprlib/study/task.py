@@ -1,14 +1,15 @@
 """What the readmission and the onset studies have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort
 from deeprlib.cohorts.folds import folds_for, may_learn_from, require_enough
 from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.errors import Unsupported
 from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
@@ -87,3 +88,19 @@ class Task:
             for turn, fold in enumerate(self.folds)
         ]
         return self.study.cache.map(word_vectors, [(corpus[rows], *options) for rows in allowed])
+
+
+SomeTask = TypeVar("SomeTask", bound=Task)
+
+
+def supported(builders: Iterable[Callable[[], SomeTask]]) -> tuple[dict[str, SomeTask], list[str]]:
+    """The tasks that the data can support, by name, and the reason for each that it cannot."""
+    tasks, reasons = {}, []
+    for build in builders:
+        try:
+            task = build()
+            task.require_enough()
+            tasks[task.name] = task
+        except Unsupported as reason:
+            reasons.append(str(reason))
+    return tasks, reasons
