@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from deeprlib.cohorts.present import free_of_target, latest_discharges
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import UserError
 from deeprlib.records.readers import read_records
+from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.contenders import PLUS
 from deeprlib.study.keeping import keep_model
 from deeprlib.study.readmission import Readmission
@@ -21,6 +23,7 @@ from deeprlib.study.saved import SavedModel
 from deeprlib.study.scoring import score_patients
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
+from deeprlib.study.sources import KINDS, STAYS, VISITS, source_shares
 
 RELEASED = Path(__file__).parent / "saved_models"
 
@@ -178,12 +181,44 @@ def test_a_model_that_cannot_be_opened(trained, tmp_path, file, content, message
         SavedModel.load(folder)
 
 
-def test_a_model_that_counts_visits_refuses_many_patients_with_none():
+def ward(patients, *more):
+    """Each patient has one stay, with a diagnosis, a procedure, and an event for each of `more`."""
+    names = [str(n) for n in range(patients)]
+    codes = [{"code": "I10"}, {"code": "3E03305", "kind": "procedure"}, *more]
+    events = [event(None, "1", patient=name) | code for name in names for code in codes]
+    return records_of([stay("1", day(0), day(1), patient=name) for name in names], events)
+
+
+DRUG = {"code": "warfarin", "kind": "medication", "system": "drug"}
+VISIT = {"code": "E11", "admission_id": None, "time": day(-9), "setting": "office"}
+
+
+def test_shares_of_the_sources_that_each_style_reads():
+    records, patients = ward(2, DRUG, VISIT), pl.Series(["0", "0", "not seen"])
+
+    def shares(**fields):
+        return source_shares(records, Sequencing(moment="discharge", **fields), patients)
+
+    assert shares(style="deepr") == {"diagnoses": 0.5, "procedures": 0.5}
+    assert shares(style="che", kinds=("medication",)) == {"drugs": 0.5}
+    assert shares(style="care") == dict.fromkeys([*KINDS, VISITS, STAYS], 0.5)
+
+
+@pytest.mark.parametrize(("source", "code"), [("drugs", DRUG), (VISITS, VISIT)])
+def test_records_that_lack_a_source_are_refused_once_chance_cannot_explain_it(source, code):
     saved = SavedModel.load(RELEASED / "format_1_deepr_plus")
-    words = (saved.card.vocabulary[0], "visit:office", *saved.card.vocabulary[2:])
-    counting = SavedModel(saved.card.model_copy(update={"vocabulary": words}), saved.explainer)
-    stays = [stay("1", day(0), day(1), patient=str(n)) for n in range(100)]
-    records = records_of(stays, [event("I10", "1", patient=str(n)) for n in range(100)])
-    assert score_patients(saved, records, day(2).date()).table["risk"].count() == 100
-    with pytest.raises(UserError, match="counts visits"):
-        score_patients(counting, records, day(2).date())
+    card = saved.card.model_copy(update={"sources": saved.card.sources | {source: 0.5}})
+    saved, today = SavedModel(card, saved.explainer), day(2).date()
+    assert score_patients(saved, ward(39), today).table["risk"].count() == 39
+    assert score_patients(saved, ward(40, code), today).table["risk"].count() == 40
+    with pytest.raises(UserError, match=f"reads {source}, which 50%"):
+        score_patients(saved, ward(40), today)
+
+
+def test_a_source_that_the_model_never_saw_changes_no_risk(trained):
+    saved, today = trained[1], day(2).date()
+    same = ward(3).patients  # the visit would move the start of observation
+    plain = score_patients(saved, ward(3), today)
+    more = score_patients(saved, replace(ward(3, DRUG, VISIT), patients=same), today)
+    assert more.table.equals(plain.table)
+    assert more.unread == ({"drugs": 3, VISITS: 3} if saved.card.model == "deepr_plus" else {})

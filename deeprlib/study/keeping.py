@@ -8,6 +8,7 @@ from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.ridge import blend
 from deeprlib.sentences.words import code_word
 from deeprlib.study.saved import Card, SavedModel
+from deeprlib.study.sources import source_shares
 from deeprlib.study.task import Task
 
 
@@ -32,6 +33,7 @@ def keep_model(task: Task, model: DeeprClassifier) -> SavedModel:
         sequencing=sequencing,
         onset=task.rules,
         history_days=_history_days(task),
+        sources=source_shares(records, sequencing, task.cohort.rows["patient_id"][fold.train]),
         groups=records.groups.rows(),
         slope=slope,
         intercept=intercept,

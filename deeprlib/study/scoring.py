@@ -15,10 +15,9 @@ from deeprlib.records.tables import Records, code_counts
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
 from deeprlib.study.saved import Card, SavedModel
+from deeprlib.study.sources import refuse_missing_sources, without_new_sources
 
 REASONS = 3
-COMMONEST_WORDS = 5
-SURE_TO_HAVE_VISITS = 100  # patients
 EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept
 
 
@@ -27,6 +26,7 @@ class Scored:
     table: pl.DataFrame  # `patient_id, index_time, risk, reasons`, a row for every patient
     unknown_share: float  # of the codes that the model read
     as_of: date | None  # None where each patient has a day of their own
+    unread: dict[str, int]  # rows of each kind of record that the model never saw in training
 
 
 def score_patients(saved: SavedModel, records: Records, as_of: date | None = None) -> Scored:
@@ -44,6 +44,8 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     else:
         patients = anyone_seen(records, as_of)
     rows = patients.filter(pl.col("reason").is_null())
+    refuse_missing_sources(records, card.sequencing, card.sources, rows.height)
+    records, unread = without_new_sources(records, card.sequencing, card.sources)
     if card.history_days:
         records = _recent(records, rows, timedelta(card.history_days))
 
@@ -61,7 +63,7 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     table = table.with_columns(reasons=pl.coalesce("reasons", "Not scored: " + pl.col("reason")))
     days = patients["today"].unique()
     unknown = _unknown_share(card, sentences)
-    return Scored(table.drop("reason"), unknown, days[0] if len(days) == 1 else None)
+    return Scored(table.drop("reason"), unknown, days[0] if len(days) == 1 else None, unread)
 
 
 def _as_the_model_knows_them(card: Card, records: Records) -> Records:
@@ -85,14 +87,6 @@ def _as_the_model_knows_them(card: Card, records: Records) -> Records:
         raise UserError(
             f"These diagnoses are mostly in another code system, {commonest}, and "
             f"the model knows {' and '.join(sorted(known))}. Train one on data like this."
-        )
-    # The vocabulary is in order of frequency. A few patients may truly have had no visit.
-    counts_visits = any(word.startswith("visit:") for word in card.vocabulary[:COMMONEST_WORDS])
-    many = records.patients.height >= SURE_TO_HAVE_VISITS
-    if counts_visits and many and records.events["stay"].is_not_null().all():
-        raise UserError(
-            "The model counts visits outside hospital, and these records have none, which it "
-            "would take for good health. Add the visits, or train on records without them."
         )
     if "stay:any" in card.vocabulary:
         return replace(records, knows_unplanned=False)
