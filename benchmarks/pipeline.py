@@ -36,7 +36,7 @@ from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.records.readers import read_records
 from deeprlib.sentences.readmission import readmission_sentences
 
-records = read_records(sys.argv[1], medications=False)
+records = read_records(sys.argv[1], needs_drugs=False)
 sentences = readmission_sentences(records, readmission_cohort(records).rows)
 print(f"{len(sentences):,} rows from {records.events.height:,} events")
 """

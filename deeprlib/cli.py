@@ -40,8 +40,10 @@ def run(
     assignments: Assignments = None,
 ) -> None:
     """Run the study and build the book."""
+    from deeprlib.study.output import refuse_replacing
     from deeprlib.study.runner import run_book
 
+    refuse_replacing(out, config)
     first_page = run_book(_settings(config, assignments, data=data), out, only or ())
     print(f"The book is at {first_page}")
 
@@ -173,10 +175,10 @@ def _settings(config: Path | None, assignments: list[str] | None, **given: Any) 
     return load_settings(config, overrides | {k: v for k, v in given.items() if v is not None})
 
 
-def _read(path: str, settings: "Settings", medications: bool = True) -> "Records":
+def _read(path: str, settings: "Settings", needs_drugs: bool = True) -> "Records":
     from deeprlib.records.readers import read_records
 
-    records = read_records(path, settings, medications=medications)
+    records = read_records(path, settings, needs_drugs=needs_drugs)
     for remark in records.remarks:
         print(remark, file=sys.stderr)
     for verb, counts in (("Dropped", records.ledger.dropped), ("Kept", records.ledger.repaired)):

@@ -1,3 +1,5 @@
+import shutil
+
 import polars as pl
 import pytest
 from commands import deepr
@@ -34,6 +36,13 @@ def test_simulating_into_a_books_folder_spares_the_users_tables(tmp_path):
 def test_a_mistake_gets_a_message_and_writes_nothing(tmp_path, arguments, message):
     assert message in deepr("run", "--out", tmp_path / "out", *arguments, fails=True)
     assert not (tmp_path / "out").exists()
+
+
+def test_an_input_that_a_run_would_replace_is_refused(tmp_path):
+    claim(tmp_path, ["results"])
+    export = shutil.copytree(DATA / "example", tmp_path / "results" / "export")
+    assert "each run replaces" in deepr("run", "--data", export, "--out", tmp_path, fails=True)
+    assert (export / "events.csv").exists()
 
 
 def test_data_too_small_gives_a_page_that_says_so_and_a_second_run_resumes(tmp_path):

@@ -175,6 +175,17 @@ def test_future_dates_over_a_century_are_shifted(tmp_path, century, shifted):
     assert ("shifted" in " ".join(records.remarks)) == shifted
 
 
+def test_drugs_date_the_observation_even_for_a_task_that_does_not_read_them(tmp_path):
+    drugs = [
+        "person_id,drug_concept_id,drug_exposure_start_date",
+        "7,5,2019-06-15",
+        "7,5,2021-06-15",
+    ]
+    patients = read(tmp_path, drug_exposure=drugs).patients
+    assert patients["observed_from"].item() == datetime(2019, 6, 15)
+    assert read_records(tmp_path, needs_drugs=False).patients.equals(patients)
+
+
 @pytest.mark.skipif(not DEMO.exists(), reason="the public MIMIC-IV demo is absent")
 def test_the_demo_needs_no_settings():
     records = read_records(DEMO)

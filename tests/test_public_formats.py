@@ -75,7 +75,7 @@ def test_observation_stays_are_a_setting(mimic_iv):
 
 def test_without_medications_their_file_is_not_opened(mimic_iv):
     (mimic_iv / "hosp" / "prescriptions.csv").write_text("broken")
-    assert read_records(mimic_iv, medications=False).events.height == 2
+    assert read_records(mimic_iv, needs_drugs=False).events.height == 2
 
 
 def test_own_names_come_before_the_dictionary(mimic_iv):

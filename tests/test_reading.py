@@ -180,6 +180,26 @@ def test_inpatient_events_join_their_stay_by_time_and_are_known_at_discharge():
     assert found.select("stay", "time").rows() == [(0, day(3)), (None, day(9))]
 
 
+@pytest.mark.parametrize(
+    ("time", "expected"),
+    [
+        (day(0), 0),
+        (day(0, 8), None),
+        (day(4, 12), 0),
+        (day(14), 0),
+        (day(19, 23), 0),
+        (day(20), None),
+    ],
+)
+def test_an_event_finds_its_stay_among_nested_ones_and_mixed_clocks(time, expected):
+    stays = [stay("outer", day(0, 9), day(19, 9)), stay("inner", day(4, 9), day(5, 9))]
+    events = [event("I50", time=time, setting="inpatient"), event("I10", time=day(1, 10))]
+    records = records_of(stays, events)
+    assert records.events.filter(code="I50")["stay"].item() == expected
+    astray = "inpatient event outside every stay, kept by its time"
+    assert records.ledger.repaired[astray] == (expected is None)
+
+
 def test_a_birth_300_years_back_does_not_overflow():
     patients = [{"patient_id": "p", "birth": datetime(1720, 1, 1)}]
     found = records_of([stay("a", day(0), day(1))], [], patients).patients

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,7 +8,8 @@ import pytest
 
 from deeprlib.errors import UserError
 from deeprlib.models.word2vec import word_vectors
-from deeprlib.paths import BOOK
+from deeprlib.paths import BOOK, DATA
+from deeprlib.records.readers import read_records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study import cache
 from deeprlib.study.output import claim, write_csv
@@ -53,6 +55,24 @@ def test_the_cache_follows_content_and_code(tmp_path, monkeypatch):
     assert len(entries_after(["a", "c"])) == 2
     monkeypatch.setattr(cache, "code_digest", lambda layer: "edited")
     assert len(entries_after(["a", "b"])) == 3
+
+
+def test_digests_follow_links_and_what_was_read(tmp_path):
+    real, linked = shutil.copytree(DATA / "example", tmp_path / "real"), tmp_path / "linked"
+    linked.mkdir()
+    (linked / "hosp").symlink_to(real)
+    (linked / "loop").symlink_to(linked)
+
+    def digests():
+        return cache.content_digest([linked]), cache.records_digest(read_records(linked / "hosp"))
+
+    files, records = digests()
+    header, *rows = (real / "events.csv").read_text().splitlines()
+    (real / "events.csv").write_text("\n".join([header, *reversed(rows)]))
+    assert digests()[0] != files
+    assert digests()[1] == records
+    (real / "events.csv").write_text("\n".join([header, *rows[1:]]))
+    assert digests()[1] != records
 
 
 def test_a_folder_of_someone_else_s_is_not_claimed(tmp_path):

@@ -6,6 +6,7 @@ import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.codes import normalise_codes
+from deeprlib.records.covering import with_covering_stays
 from deeprlib.records.observation import with_observation
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, conform, filled, look_up
@@ -139,23 +140,14 @@ def _place_events(
 
 
 def _join_by_time(events: pl.DataFrame, stays: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    """An inpatient event that names no admission belongs to the stay that covers its day."""
+    """An inpatient event that names no admission belongs to the stay that covers its time."""
     inpatient = (pl.col("setting") == "inpatient").fill_null(not events["admission_id"].count())
     loose = inpatient & pl.col("admission_id").is_null() & pl.col("time").is_not_null()
     if stays.is_empty() or not events["time"].count() or not events.select(loose.any()).item():
         return events
-    day = pl.col("time").dt.date()
-    bare = (events.filter(loose)["time"].dt.time() == time(0)).all()
-    start = pl.col("admitted").dt.truncate("1d") if bare else pl.col("admitted")
-    covering = stays.select("patient_id", "stay", "discharged", start=start).sort("start", "stay")
-    matched = (
-        events.filter(loose)
-        .drop("stay")
-        .sort("time")
-        .join_asof(
-            covering, left_on="time", right_on="start", by="patient_id", check_sortedness=False
-        )
-        .with_columns(stay=pl.when((day <= pl.col("discharged")).fill_null(True)).then("stay"))
-    )
-    ledger.note(matched, pl.col("stay").is_not_null(), "event joined to a stay by its time")
-    return pl.concat([events.filter(~loose), matched.select(events.columns)])
+    # Codes are often entered later on the day of discharge.
+    whole_days = stays.with_columns(pl.col("discharged").dt.truncate("1d"))
+    events = with_covering_stays(events, whole_days, loose, ledger, key="stay")
+    astray = loose & (pl.col("setting") == "inpatient") & pl.col("stay").is_null()
+    ledger.note(events, astray, "inpatient event outside every stay, kept by its time")
+    return events

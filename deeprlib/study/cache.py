@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+import polars as pl
+import polars.selectors as cs
 
 from deeprlib.errors import UserError
 from deeprlib.paths import PACKAGE
+from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
 
 Result = TypeVar("Result")
@@ -26,16 +29,34 @@ def content_digest(paths: Iterable[Path]) -> str:
     """A digest of the names and bytes of files, and of all that folders hold."""
     digest = hashlib.sha256()
     for root in paths:
-        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-            parts = path.relative_to(root.parent).parts
-            if path.is_file() and not any(
-                part.startswith((".", "__pycache__")) for part in parts[1:]
-            ):
-                with path.open("rb") as file:
-                    digest.update(
-                        str(parts).encode() + hashlib.file_digest(file, "sha256").digest()
-                    )
+        for path in _files(root):
+            with path.open("rb") as file:
+                name = str(path.relative_to(root.parent).parts).encode()
+                digest.update(name + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+def _files(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links to folders, as the readers do."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and path.resolve() not in above:
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith((".", "__pycache__")):
+                yield from _files(child, (*above, path.resolve()))
+
+
+def records_digest(records: Records) -> str:
+    """A digest of what was read, from whichever files, and in whatever order of rows."""
+    rows = pl.struct(cs.categorical().cast(pl.String), ~cs.categorical()).hash().sum()
+    return joblib.hash(
+        [
+            (part.columns, part.lazy().select(rows).collect(engine="streaming").item())
+            if isinstance(part, pl.DataFrame)
+            else part
+            for part in vars(records).values()
+        ]
+    )
 
 
 @cache

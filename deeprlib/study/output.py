@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from uuid import uuid4
 
@@ -48,6 +49,13 @@ def refuse_inside(out: Path, *inputs: Path | None) -> None:
             raise UserError(
                 f"{out} is inside the input {path}, which is never written to. Change --out."
             )
+
+
+def refuse_replacing(out: Path, *inputs: Path | None) -> None:
+    """A run replaces these folders whole, and would take an input in them along."""
+    for path, name in product(filter(None, inputs), ("html", "results", "private/previous")):
+        if path.expanduser().resolve().is_relative_to((out / name).resolve()):
+            raise UserError(f"{path} is inside {out / name}, which each run replaces. Move it.")
 
 
 def claim(out: Path, names: list[str], marker: str = ".made-by-deepr") -> None:

@@ -1,27 +1,30 @@
 """Execute the chapters once each, then build and publish the book."""
 
-import os
 import shutil
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import joblib
-import nbformat
-import papermill
 import polars as pl
 import yaml
-from traitlets.config import Config
 
-from deeprlib.errors import Unsupported, UserError, no_such
+from deeprlib.errors import UserError, no_such
 from deeprlib.paths import BOOK, DATA
 from deeprlib.records.labels import read_labels
 from deeprlib.records.readers import read_records
 from deeprlib.study import site
-from deeprlib.study.cache import code_digest, content_digest
-from deeprlib.study.output import claim, private_folder, publish, refuse_inside, write_csv
+from deeprlib.study.cache import code_digest, content_digest, records_digest
+from deeprlib.study.execution import execute
+from deeprlib.study.output import (
+    claim,
+    private_folder,
+    publish,
+    refuse_inside,
+    refuse_replacing,
+    write_csv,
+)
 from deeprlib.study.settings import Settings
 
 RESULT_COLUMNS = {
@@ -47,11 +50,13 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     wanted = ["introduction", *map(_chapter_named, only)] if only else list(chapters())
     out = out.resolve()
     refuse_inside(out, settings.data)
+    refuse_replacing(out, *settings.inputs.values())
     absolute = {key: path.expanduser().resolve() for key, path in settings.inputs.items()}
     settings = settings.model_copy(update=absolute)
+    records = None
     if settings.data:
         _say("Reading the records")
-        read_records(settings.data, settings)  # to fail before any work
+        records = records_digest(read_records(settings.data, settings))
     if settings.labels:
         read_labels(settings.labels, settings)
     claim(out, ["html", "results", "private"])
@@ -60,7 +65,8 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
     run_key = (
         settings.model_dump_json(),
-        content_digest([DATA, *absolute.values()]),
+        records,
+        content_digest([DATA, *(path for key, path in absolute.items() if key != "data")]),
         code_digest(),
     )
 
@@ -73,7 +79,7 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
         elif name in wanted:
             _say(f"Chapter {name}: running")
             started = time.perf_counter()
-            outcome = _execute(notebook, folder, config, out)
+            outcome = execute(notebook, folder, config, out)
             stamp.write_text(key)
             _say(f"Chapter {name}: {outcome} ({time.perf_counter() - started:.0f} s)")
         else:
@@ -105,40 +111,6 @@ def _chapter_named(name: str) -> str:
     if plain not in chapters():
         raise UserError(no_such("chapter", name, chapters()))
     return plain
-
-
-def _execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
-    """Run one chapter into `folder`, which the chapter itself empties as it starts."""
-    executed = folder.with_suffix(".ipynb")
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.parent.mkdir(exist_ok=True)
-    outcome = "done"
-    sockets = TemporaryDirectory()
-    # Unlike a TCP port, a socket in a folder of our own is closed to the machine's other users.
-    transport = {"transport": "ipc", "ip": f"{sockets.name}/kernel"} if os.name == "posix" else {}
-    try:
-        papermill.execute_notebook(
-            notebook,
-            executed,
-            {"config": str(config)},
-            cwd=out,
-            config=Config(KernelManager=Config(transport)),
-            progress_bar=sys.stderr.isatty() and {"leave": False},
-            request_save_on_cell_execute=False,
-        )
-    except papermill.PapermillExecutionError as error:
-        if error.ename == UserError.__name__:
-            raise UserError(error.evalue) from None
-        if error.ename != Unsupported.__name__:
-            raise RuntimeError(f"{notebook.name} failed; see {executed}.\n{error}") from None
-        partial = nbformat.read(executed, as_version=4)
-        nbformat.write(site.stopped_early(partial, error.evalue), executed)
-        outcome = f"stopped early. {error.evalue}"
-    finally:
-        sockets.cleanup()
-    folder.mkdir(exist_ok=True)
-    executed.replace(folder / notebook.name)
-    return outcome
 
 
 def _gather_results(folders: list[Path], results: Path) -> None:

@@ -19,27 +19,29 @@ FILES_TO_GUESS_FROM = 20
 
 
 def read_records(
-    path: str | Path, options: ReadOptions | None = None, *, medications: bool = True
+    path: str | Path, options: ReadOptions | None = None, *, needs_drugs: bool = True
 ) -> Records:
     """Read the folder at `path`, in any supported format, or the export that a column map fits.
 
-    Without `medications`, tables of drugs are not opened.
+    Without `needs_drugs`, MIMIC's are not opened. Other formats' drugs have dates of their own,
+    which can move the start or the end of observation, so they are read regardless.
     """
     options = options or ReadOptions()
-    options = options.model_copy(update={"medications": medications and options.medications})
-    records = _read(Path(path).expanduser(), options)
+    records = _read(Path(path).expanduser(), options, needs_drugs)
     if not options.medications and (records.events["kind"] == "medication").any():
         records = replace(records, events=records.events.filter(pl.col("kind") != "medication"))
     return with_code_tables(records, options)
 
 
-def _read(path: Path, options: ReadOptions) -> Records:
+def _read(path: Path, options: ReadOptions, needs_drugs: bool) -> Records:
     if not path.exists():
         raise UserError(f"{path} is not a folder or a file. Give the folder that holds the tables.")
     if options.columns:
         return wide.read(path, options.columns, options)
     for reader in READERS if path.is_dir() else (meds,):
         if reader.recognises(path):
+            if reader is mimic and not needs_drugs:
+                options = options.model_copy(update={"medications": False})
             return reader.read(path, options)
     raise UserError(
         f"No records recognised in {path}. Give a folder of tidy tables (events.csv, with "

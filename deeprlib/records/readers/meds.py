@@ -21,7 +21,7 @@ from deeprlib.records.readers.meds_stays import (
 )
 from deeprlib.records.readers.omop_codes import icd_part
 from deeprlib.records.readers.omop_visits import place_in_visits, sort_visits
-from deeprlib.records.readers.timelines import with_shift_noticed
+from deeprlib.records.readers.shifted import with_shift_noticed
 from deeprlib.records.tables import Ledger, Records
 from deeprlib.records.values import as_id, refuse
 

@@ -7,9 +7,9 @@ from datetime import timedelta
 import polars as pl
 
 from deeprlib.records.clean import STAY
+from deeprlib.records.covering import with_covering_stays
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import mimic
-from deeprlib.records.readers.timelines import with_covering_stays
 from deeprlib.records.tables import Ledger
 from deeprlib.records.values import as_choice, refuse
 

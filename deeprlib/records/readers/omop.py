@@ -15,7 +15,7 @@ from deeprlib.records.files import only_file, plain_name, read_table, tables_in
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers.omop_codes import with_codes
 from deeprlib.records.readers.omop_visits import EMERGENCY, INPATIENT, place_in_visits, sort_visits
-from deeprlib.records.readers.timelines import with_shift_noticed
+from deeprlib.records.readers.shifted import with_shift_noticed
 from deeprlib.records.tables import Ledger, Records
 from deeprlib.records.values import as_id, as_integer, as_text
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from deeprlib.records.readers.timelines import is_bare, with_covering_stays
+from deeprlib.records.covering import is_bare, with_covering_stays
 from deeprlib.records.tables import Ledger, conform
 from deeprlib.records.values import refuse
 

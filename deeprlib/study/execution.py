@@ -1,0 +1,71 @@
+"""Execute one chapter with papermill."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nbformat
+import papermill
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient.exceptions import DeadKernelError
+from traitlets import default
+from traitlets.config import Config
+
+from deeprlib.errors import Unsupported, UserError
+from deeprlib.study import site
+
+
+class _ThisPython(AsyncKernelManager):
+    """A kernel that the user once installed as `python3` may belong to another environment."""
+
+    @default("kernel_spec_manager")
+    def _no_installed_kernels(self) -> KernelSpecManager:
+        return KernelSpecManager(kernel_dirs=[])
+
+
+def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
+    """Run one chapter into `folder`, which the chapter itself empties as it starts."""
+    executed = folder.with_suffix(".ipynb")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.parent.mkdir(exist_ok=True)
+    outcome = "done"
+    sockets = TemporaryDirectory()
+    # Unlike a TCP port, a socket in a folder of our own is closed to the machine's other users.
+    transport = {"transport": "ipc", "ip": f"{sockets.name}/kernel"} if os.name == "posix" else {}
+    try:
+        papermill.execute_notebook(
+            _literal(notebook),
+            _literal(executed),
+            {"config": str(config)},
+            cwd=out,
+            kernel_manager_class=_ThisPython,
+            config=Config(KernelManager=Config(transport)),
+            progress_bar=sys.stderr.isatty() and {"leave": False},
+            request_save_on_cell_execute=False,
+        )
+    except DeadKernelError:
+        raise UserError(
+            f"{notebook.name} was killed, most likely for want of memory. Close other programs, "
+            "or use a larger machine, and run the same command again: it resumes."
+        ) from None
+    except papermill.PapermillExecutionError as error:
+        if error.ename == UserError.__name__:
+            raise UserError(error.evalue) from None
+        if error.ename != Unsupported.__name__:
+            raise RuntimeError(f"{notebook.name} failed; see {executed}.\n{error}") from None
+        partial = nbformat.read(executed, as_version=4)
+        nbformat.write(site.stopped_early(partial, error.evalue), executed)
+        outcome = f"stopped early. {error.evalue}"
+    finally:
+        sockets.cleanup()
+    folder.mkdir(exist_ok=True)
+    executed.replace(folder / notebook.name)
+    return outcome
+
+
+def _literal(path: Path) -> str:
+    """papermill reads braces in a path as a template."""
+    return str(path).replace("{", "{{").replace("}", "}}")
