@@ -121,3 +121,8 @@ def test_the_winner_is_the_first_of_the_best_windows():
             assert_array_equal(
                 starts[row, network.filter_widths == width], best * bool(len(vectors))
             )
+
+
+def test_a_network_pickled_on_a_narrower_cpu_has_whole_blocks_on_any(monkeypatch):
+    monkeypatch.setattr("deeprlib.models.network.LANES", 8)
+    assert random_network(widths=(3,)).taps.shape == (3, 32)

@@ -15,7 +15,9 @@ from numba.extending import models, register_model
 intrinsic: Any = extending.intrinsic  # its type hints count an argument that callers never pass
 
 _FEATURES = getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
-LANES = 16 if "+avx512f" in _FEATURES else 8  # lanes never mix, so results do not depend on this
+MOST_LANES = 16
+# Lanes never mix, so results do not depend on their number.
+LANES = MOST_LANES if "+avx512f" in _FEATURES else 8
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import expit
 
 from deeprlib.models import kernels
-from deeprlib.models.lanes import LANES
+from deeprlib.models.lanes import LANES, MOST_LANES
 from deeprlib.models.threads import Spread, in_turn
 from deeprlib.sentences.corpus import Sentences
 
@@ -58,8 +58,11 @@ class Network:
 
     @cached_property
     def taps(self) -> np.ndarray:
-        """The kernel's row for (position, filter), or -1; padded to whole blocks of filters."""
-        widths = np.pad(self.filter_widths, (0, -len(self.filter_widths) % LANES))
+        """The kernel's row for (position, filter), or -1.
+
+        It is padded to whole blocks of filters for any CPU, since a pickle carries it along.
+        """
+        widths = np.pad(self.filter_widths, (0, -len(self.filter_widths) % MOST_LANES))
         reached = np.arange(widths.max())[:, None] < widths
         return np.where(reached, reached.cumsum().reshape(reached.shape) - 1, -1)
 
