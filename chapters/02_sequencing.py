@@ -122,12 +122,12 @@ occurrences = vocabulary.encode(training).occurrences()
 
 # %% tags=["remove-input"]
 privacy = study.privacy
-trimmed = int((sentences.lengths > MAX_WORDS).sum())
+trimmed = cohort.rows.filter(sentences.lengths > MAX_WORDS)
 say(f"""The {privacy.count(len(cohort))} sentences have a median length of
 {np.median(sentences.lengths):.0f}. The vocabulary has {len(vocabulary):,} words, and the share of
 training text that becomes `RAREWORD` is {privacy.rate(occurrences[0], occurrences.sum())}. The
 network reads only the last {MAX_WORDS} words; the number of sentences that this trims is
-{privacy.count(trimmed)}.""")
+{privacy.count_rows(trimmed)}.""")
 if np.median(sentences.lengths) <= 3:
     say("""Half of these sentences or more have three words at most. That leaves a network few
     patterns to find.""")
@@ -153,23 +153,18 @@ last_gap = (
     sentences.last(MAX_WORDS).joined().str.extract(r".*(?:^| )(\d+-\d+m|12\+m)(?: |$)")
 )
 by_gap = cohort.rows.with_columns(gap=last_gap.fill_null("none"))[cohort.split.train]
-rates = by_gap.group_by("gap").agg(
-    rows=pl.len(), positives=pl.sum("label"), patients=pl.col("patient_id").n_unique()
-)
+groups = {word: by_gap.filter(gap=word) for word in [*GAP_WORDS, "none"]}
 
 # %% tags=["remove-input"]
-shown = {row["gap"]: row for row in privacy.common(rates).to_dicts()}
 show_table(
     [
         {
             "last gap word": word,
-            "discharges": privacy.count(shown[word]["rows"]),
-            records.outcome: privacy.rate(
-                shown[word]["positives"], shown[word]["rows"]
-            ),
+            "discharges": privacy.count_rows(rows),
+            records.outcome: privacy.rate_of(rows),
         }
-        for word in [*GAP_WORDS, "none"]
-        if word in shown
+        for word, rows in groups.items()
+        if rows["patient_id"].n_unique() >= privacy.min_patients
     ],
     """Outcome by the last gap word, in training patients. The more the rates differ, the more a
     model stands to gain from knowing about time.""",

@@ -75,13 +75,13 @@ show_figure(
     is in two splits.""",
     alt="Flow diagrams from all patients or episodes, past each exclusion, to the three splits.",
 )
-died = int(tasks["prospective"].cohort.rows["died_unreadmitted"].sum())
+died = tasks["prospective"].cohort.rows.filter("died_unreadmitted")
 deaths = (
     "The records give no deaths, so a patient who died passes for one who stayed well."
 )
 if records.patients["death"].count():
     deaths = f"""A discharge followed by death with no readmission counts as a 0; the number of
-    those is {study.privacy.count(died)}."""
+    those is {study.privacy.count_rows(died)}."""
 say(f"The end of observation comes from this rule: {records.end_rule}. {deaths}")
 
 # %% [markdown]
@@ -301,8 +301,7 @@ say(f"As a hospital would use it, {lead} in AUROC.")
 # **1.** What accuracy does "nobody is readmitted" get in the prospective design? Compare Deepr's.
 
 # %% tags=["solution", "hide-cell"]
-negatives, rows = int((prospective.labels == 0).sum()), len(prospective.labels)
-say(f"""It gets {study.privacy.rate(negatives, rows)}, against
+say(f"""It gets {study.privacy.rate_of(prospective.rows, label=0)}, against
 {prospective[DEEPR]["accuracy"].value:.1%} for Deepr. Accuracy at a threshold of one half mostly
 measures prevalence.""")
 

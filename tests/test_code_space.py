@@ -101,5 +101,6 @@ def test_markup_in_a_name_stays_text():
     hover = hover_figure({"a": drawn}).data[0].hovertext[0]
     assert hover.startswith(r"&lt;b&gt;bold&lt;/b&gt; &amp; &#36;\nosuch&#36;<br>")
     html = hover_map({"a": drawn}, alt=MARKUP)
+    assert '"showSendToCloud": false' in html
     assert "<b>bold" not in html
     assert "<script src" not in html

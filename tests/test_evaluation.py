@@ -1,11 +1,14 @@
 import numpy as np
 import polars as pl
 import pytest
+from builders import day, records_of, stay
 from sklearn import metrics
 
+from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.evaluation.curves import risk_bins
 from deeprlib.evaluation.metrics import score
 from deeprlib.evaluation.privacy import Privacy
+from deeprlib.plots.data import cohort_flow
 
 
 @pytest.fixture
@@ -71,3 +74,14 @@ def test_small_counts_and_the_rates_that_reveal_them_are_withheld():
 def test_a_histogram_leaves_out_bins_of_few_patients():
     ids = pl.Series([*range(40), *[99] * 40])
     assert Privacy().histogram(np.repeat([1, 5], 40), ids).rows() == [(1, 2, 40)]
+
+
+def test_the_many_stays_of_one_patient_are_not_shown_as_a_group():
+    stays = [stay("1", day(0), day(1), patient=str(n)) for n in range(300)]
+    stays += [stay(str(n), day(3 * n), day(3 * n), patient="frequent") for n in range(120)]
+    cohort = readmission_cohort(records_of(stays, data_end="2020-12-31"))
+    shown = " ".join(text.get_text() for text in cohort_flow({"": cohort}, Privacy()).axes[0].texts)
+    assert "420 episodes" in shown
+    assert "(withheld) observed for under" in shown
+    assert shown.count("positive: withheld") == 1
+    assert shown.count("positive: 0.0%") == 2

@@ -26,11 +26,13 @@ class Flow:
     start: str
     candidates: int
     excluded: dict[str, int] = field(default_factory=dict)
+    patients: dict[str, int] = field(default_factory=dict)  # behind `start` and each reason's rows
 
     def exclude(self, rows: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
-        kept = rows.filter(~unwanted.fill_null(False))
-        self.excluded[reason] = rows.height - kept.height
-        return kept
+        marked = rows.select(unwanted.fill_null(False)).to_series()
+        self.excluded[reason] = int(marked.sum())
+        self.patients[reason] = rows["patient_id"].filter(marked).n_unique()
+        return rows.filter(~marked)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -66,7 +66,7 @@ def days_after_index(column: str) -> pl.Expr:
 
 
 def _prospective(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
-    flow = Flow("episodes", rows.height)
+    flow = Flow("episodes", rows.height, patients={"episodes": rows["patient_id"].n_unique()})
     rows = flow.exclude(rows, pl.col("end").is_null(), "still in hospital")
     rows = flow.exclude(rows, days_after_index("death") <= timedelta(0), "died by discharge")
     short = days_after_index("observed_to") < HORIZON

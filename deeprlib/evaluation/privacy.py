@@ -25,9 +25,12 @@ class Privacy:
         """Counts go to the nearest ten, or a hidden one could be had by subtracting the rest."""
         return count if self.simulated else (count + 5) // 10 * 10
 
-    def count(self, count: int) -> str:
+    def count(self, count: int, patients: int = 0) -> str:
+        """Where one patient can have many rows, say how many `patients` the rows belong to."""
         if self.hides(count):
             return f"<{MIN_PATIENTS}"
+        if self.hides(patients):
+            return "(withheld)"
         if self.hides(self.rounded(count)):
             return "<15"
         return f"{self.rounded(count):,}"
@@ -38,6 +41,16 @@ class Privacy:
         if self.hides(part, whole - part):
             return "withheld"
         return f"{self.rounded(part) / self.rounded(whole):.1%}"
+
+    def count_rows(self, rows: pl.DataFrame) -> str:
+        return self.count(rows.height, rows["patient_id"].n_unique())
+
+    def rate_of(self, rows: pl.DataFrame, label: int = 1) -> str:
+        """The share of a cohort's rows with `label`, unless few patients make up either part."""
+        parts = rows.partition_by("label")
+        if self.hides(*(part["patient_id"].n_unique() for part in parts)):
+            return "withheld"
+        return self.rate(rows.filter(label=label).height, rows.height)
 
     def common(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows whose `patients` column is large enough to show."""

@@ -61,18 +61,16 @@ def cohort_flow(cohorts: dict[str, Cohort], privacy: Privacy) -> Figure:
         flow, bottom = cohort.flow, steps + 1
         axis.set(xlim=(0, 1), ylim=(bottom + 1.9, -0.6), title=title)
         axis.axis("off")
-        top = f"{privacy.count(flow.candidates)} {flow.start}"
+        top = f"{privacy.count(flow.candidates, flow.patients.get(flow.start, 0))} {flow.start}"
         axis.text(0.02, 0, top, va="center", bbox=kept, color=INK)
         axis.annotate("", (0.07, bottom - 0.15), (0.07, 0.3), arrowprops=arrow)
         for step, (reason, rows) in enumerate(exclusions[title], 1):
             axis.annotate("", (0.15, step), (0.07, step), arrowprops=arrow)
-            text = f"{privacy.count(rows)} {reason}"
+            text = f"{privacy.count(rows, flow.patients.get(reason, 0))} {reason}"
             axis.text(0.16, step, text, va="center", bbox=lost, size=8.5)
-        lines = [f"{privacy.count(len(cohort))} in the cohort"]
-        for name, members in cohort.split._asdict().items():
-            positive = privacy.rate(int(cohort.labels[members].sum()), len(members))
-            lines.append(
-                f"{SPLIT_NAMES[name]}: {privacy.count(len(members))} (positive: {positive})"
-            )
+        lines = [f"{privacy.count_rows(cohort.rows)} in the cohort"]
+        for split, name in SPLIT_NAMES.items():
+            part = cohort.rows.filter(split=split)
+            lines.append(f"{name}: {privacy.count_rows(part)} (positive: {privacy.rate_of(part)})")
         axis.text(0.02, bottom, "\n".join(lines), va="top", bbox=kept, linespacing=1.4)
     return figure

@@ -68,7 +68,8 @@ def hover_figure(maps: Mapping[str, CodeMap]) -> go.Figure:
 
 def hover_map(maps: Mapping[str, CodeMap], alt: str) -> str:
     """The figure as HTML, for one use on a page."""
+    offline = {"displaylogo": False, "showSendToCloud": False}
     html = hover_figure(maps).to_html(
-        full_html=False, include_plotlyjs=True, div_id="code-map", config={"displaylogo": False}
+        full_html=False, include_plotlyjs=True, div_id="code-map", config=offline
     )
     return f'<div role="figure" aria-label="{escape(alt)}">{html}</div>'
