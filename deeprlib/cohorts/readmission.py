@@ -25,8 +25,12 @@ def discharges(records: Records) -> pl.DataFrame:
             "The records hold no hospital stays, so readmission cannot be studied. "
             "Add an `admissions` table to the folder named by `data`."
         )
-    unplanned_start = pl.when("unplanned").then("start")
-    following = unplanned_start.shift(-1).backward_fill().over("patient_id")
+    # One pass over everyone is far quicker than a window for each patient.
+    start, whose = (
+        pl.when("unplanned").then(name).shift(-1).backward_fill()
+        for name in ("start", "patient_id")
+    )
+    following = pl.when(whose == pl.col("patient_id")).then(start)
     return (
         episodes(records.admissions)
         .with_columns(
