@@ -1,6 +1,6 @@
 """Time DeeprClassifier against an ordinary padded Keras model, from lists of words.
 
-    python benchmarks/network.py [--quick]
+    python benchmarks/network.py [--quick | --tenfold]
 
 Both times include building the vocabulary and looking words up. Neither includes tracing or
 compiling. Scoring is the best of two runs, and for Keras also of two batch sizes.
@@ -29,7 +29,7 @@ class Shape:
     dim: int
     longest: int
     lengths: Callable[[np.random.Generator, int], np.ndarray]
-    runs: tuple[tuple[int, int], ...]  # records and epochs, small then large
+    runs: tuple[tuple[int, int], ...]  # records and epochs: small, large, ten times the paper's
     batch_size: int = 64
 
 
@@ -40,9 +40,16 @@ SHAPES = (
         100,
         100,
         lambda rng, n: np.minimum(8 + rng.exponential(27.5, n).astype(int), 100),
-        ((2000, 5), (20_000, 2)),
+        ((2000, 5), (20_000, 2), (100_000, 1)),
     ),
-    Shape("Che", 8627, 200, 250, lambda rng, n: rng.integers(50, 251, n), ((1500, 2), (8000, 2))),
+    Shape(
+        "Che",
+        8627,
+        200,
+        250,
+        lambda rng, n: rng.integers(50, 251, n),
+        ((1500, 2), (8000, 2), (100_000, 1)),
+    ),
     # Neither paper's, and never tuned to.
     Shape("Short, batch 16", 300, 50, 20, lambda rng, n: rng.integers(8, 21, n), ((6000, 2),), 16),
     Shape(
@@ -152,14 +159,16 @@ def compare(shape: Shape, n: int, epochs: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="only the small size of each shape")
-    quick = parser.parse_args().quick
+    parser.add_argument("--tenfold", action="store_true", help="also ten times the papers' cohorts")
+    options = parser.parse_args()
+    sizes = 3 if options.tenfold else 1 if options.quick else 2
     print("Each pair is DeeprClassifier / plain Keras. The best possible AUROC is 0.9.\n")
     print(
         "| shape | records × epochs | trained a second | ratio | scored a second | ratio | AUROC |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
     for shape in SHAPES:
-        for n, epochs in shape.runs[: 1 if quick else None]:
+        for n, epochs in shape.runs[:sizes]:
             print(compare(shape, n, epochs), flush=True)
 
 
