@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from deeprlib.cohorts.present import free_of_target, latest_discharges
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import UserError
 from deeprlib.records.readers import read_records
+from deeprlib.sentences.readmission import whole_histories
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.contenders import PLUS
 from deeprlib.study.keeping import keep_model
@@ -23,7 +25,7 @@ from deeprlib.study.saved import SavedModel
 from deeprlib.study.scoring import score_patients
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
-from deeprlib.study.sources import KINDS, STAYS, VISITS, source_shares
+from deeprlib.study.sources import KINDS, STAYS, VISITS, needed_sources, source_shares
 
 RELEASED = Path(__file__).parent / "saved_models"
 
@@ -208,11 +210,25 @@ def test_shares_of_the_sources_that_each_style_reads():
 def test_records_that_lack_a_source_are_refused_once_chance_cannot_explain_it(source, code):
     saved = SavedModel.load(RELEASED / "format_1_deepr_plus")
     card = saved.card.model_copy(update={"sources": saved.card.sources | {source: 0.5}})
-    saved, today = SavedModel(card, saved.explainer), day(2).date()
+    today = day(2).date()
+    unneeded = SavedModel(card, saved.explainer)
+    assert score_patients(unneeded, ward(40), today).table["risk"].count() == 40
+    saved = SavedModel(card.model_copy(update={"needs": (source,)}), saved.explainer)
     assert score_patients(saved, ward(39), today).table["risk"].count() == 39
     assert score_patients(saved, ward(40, code), today).table["risk"].count() == 40
-    with pytest.raises(UserError, match=f"reads {source}, which 50%"):
+    with pytest.raises(UserError, match=f"relies on {source}, which 50%"):
         score_patients(saved, ward(40), today)
+
+
+def test_a_model_needs_only_the_sources_that_move_its_risks():
+    card = SavedModel.load(RELEASED / "format_1_deepr").card
+
+    def by_diagnoses(sentences):
+        return np.array([0.1 + 0.1 * ("dx10:I10" in words) for words in sentences])
+
+    records = ward(3)
+    model = SimpleNamespace(card=card, risks=by_diagnoses)
+    assert needed_sources(model, records, whole_histories(records)) == ("diagnoses",)
 
 
 def test_a_source_that_the_model_never_saw_changes_no_risk(trained):

@@ -8,7 +8,7 @@ from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.ridge import blend
 from deeprlib.sentences.words import code_word
 from deeprlib.study.saved import Card, SavedModel
-from deeprlib.study.sources import source_shares
+from deeprlib.study.sources import needed_sources, source_shares
 from deeprlib.study.task import Task
 
 
@@ -34,6 +34,7 @@ def keep_model(task: Task, model: DeeprClassifier) -> SavedModel:
         onset=task.rules,
         history_days=_history_days(task),
         sources=source_shares(records, sequencing, task.cohort.rows["patient_id"][fold.train]),
+        needs=(),
         groups=records.groups.rows(),
         slope=slope,
         intercept=intercept,
@@ -44,6 +45,8 @@ def keep_model(task: Task, model: DeeprClassifier) -> SavedModel:
         names=dict(names.filter(pl.col("word").is_in(words)).rows()),
     )
     saved = SavedModel(card, Explainer.around(model, sentences[fold.train]))
+    needs = needed_sources(saved, records, task.cohort.rows[fold.dev])
+    saved = SavedModel(card.model_copy(update={"needs": needs}), saved.explainer)
     saved.save(study.folder / "models" / task.cohort.task)
     return saved
 

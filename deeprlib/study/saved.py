@@ -38,6 +38,7 @@ class Card(BaseModel):
     onset: OnsetRules | None
     history_days: int | None  # how far back an onset model's training inputs reached
     sources: dict[str, float]  # the share of training patients with each kind of record
+    needs: tuple[str, ...]  # those that the risks depend on
     groups: tuple[tuple[str, str, str, str], ...]  # rows of `Records.groups`
     slope: float  # the calibration, applied to the log odds
     intercept: float

@@ -37,15 +37,15 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     use_names([*records.names.rows(), *own])
     if card.onset:
         patients = free_of_target(records, as_of, card.onset)
-        if card.history_days:
-            patients = seen_within(patients, records, card.onset.target.kinds, card.history_days)
     elif card.sequencing.moment == "discharge":
         patients = latest_discharges(records, as_of)
     else:
         patients = anyone_seen(records, as_of)
+    refuse_missing_sources(card, records, patients["reason"].null_count())
+    records, unread = without_new_sources(card, records)
+    if card.onset and card.history_days:
+        patients = seen_within(patients, records, card.onset.target.kinds, card.history_days)
     rows = patients.filter(pl.col("reason").is_null())
-    refuse_missing_sources(records, card.sequencing, card.sources, rows.height)
-    records, unread = without_new_sources(records, card.sequencing, card.sources)
     if card.history_days:
         records = _recent(records, rows, timedelta(card.history_days))
 

@@ -1,19 +1,22 @@
 """The kinds of record that a model learned from, which new records must match.
 
 A model takes missing drugs or visits for good health, and a kind that it never saw for a flood of
-rare codes. Either would move every risk.
+rare codes. Either can move every risk.
 """
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.tables import Records
 from deeprlib.sentences.sequencing import Sequencing
+from deeprlib.study.saved import Card, SavedModel
 
 KINDS = {"diagnoses": "diagnosis", "procedures": "procedure", "drugs": "medication"}
 VISITS, STAYS = "visits outside hospital", "hospital stays"
+NOTICEABLE = 0.05  # mean change in risk, as a share of the mean risk
 SURELY_MISSING = 20  # patients expected to have a source; a handful may truly have had none
 
 
@@ -28,30 +31,43 @@ def source_shares(
     }
 
 
-def refuse_missing_sources(
-    records: Records, sequencing: Sequencing, shares: dict[str, float], patients: int
-) -> None:
-    for name, owners in _owners(records, sequencing).items():
-        if owners.is_empty() and shares[name] * patients >= SURELY_MISSING:
+def needed_sources(saved: SavedModel, records: Records, rows: pl.DataFrame) -> tuple[str, ...]:
+    """The sources without which the risks of these cohort rows would change noticeably."""
+    sequencing = saved.card.sequencing
+    whole = saved.risks(sequencing.sentences(records, rows))
+
+    def change(name: str) -> float:
+        risks = saved.risks(sequencing.sentences(_without(records, sequencing, name), rows))
+        return np.abs(risks - whole).mean() / whole.mean()
+
+    sources = saved.card.sources.items()
+    return tuple(name for name, share in sources if share and change(name) >= NOTICEABLE)
+
+
+def refuse_missing_sources(card: Card, records: Records, patients: int) -> None:
+    owners = _owners(records, card.sequencing)
+    for name in card.needs:
+        if owners[name].is_empty() and card.sources[name] * patients >= SURELY_MISSING:
             raise UserError(
-                f"The model reads {name}, which {shares[name]:.0%} of its training patients had. "
-                f"These records have none, so every risk would be wrong. Add the {name}, or train "
-                "on records without them."
+                f"The model relies on {name}, which {card.sources[name]:.0%} of its training "
+                f"patients had. These records have none, so the risks would be wrong. Add the "
+                f"{name}, or train on records without them."
             )
 
 
-def without_new_sources(
-    records: Records, sequencing: Sequencing, shares: dict[str, float]
-) -> tuple[Records, dict[str, int]]:
+def without_new_sources(card: Card, records: Records) -> tuple[Records, dict[str, int]]:
     """The records less any source that no training patient had, and the rows left out of each."""
     left_out = {}
-    for name in (name for name, share in shares.items() if not share):
-        if rows := len(_owners(records, sequencing)[name]):
-            left_out[name] = rows
-            stays = records.admissions.clear() if name == STAYS else records.admissions
-            events = records.events.filter(~_events_of(sequencing)[name])
-            records = replace(records, events=events, admissions=stays)
+    for name, share in card.sources.items():
+        if not share and (rows := len(_owners(records, card.sequencing)[name])):
+            records, left_out[name] = _without(records, card.sequencing, name), rows
     return records, left_out
+
+
+def _without(records: Records, sequencing: Sequencing, name: str) -> Records:
+    stays = records.admissions.clear() if name == STAYS else records.admissions
+    events = records.events.filter(~_events_of(sequencing)[name])
+    return replace(records, events=events, admissions=stays)
 
 
 def _events_of(sequencing: Sequencing) -> dict[str, pl.Expr]:
