@@ -353,7 +353,7 @@ if paper in gains and isinstance(paper, Readmission):
 # outcome rate among those at highest risk.
 
 # %% tags=["remove-input"]
-overall = privacy.rate(int(result.labels.sum()), len(result.labels))
+overall = privacy.rate_of(result.rows)
 show_table(
     [
         {"model": NAMES[key[0]]} | review.in_use(result, key, privacy)

@@ -1,12 +1,10 @@
 """Check typed tables against one another, and count every row that cannot be used."""
 
-from datetime import time
-
 import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.codes import normalise_codes
-from deeprlib.records.covering import with_covering_stays
+from deeprlib.records.covering import is_bare, with_covering_stays
 from deeprlib.records.observation import with_observation
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, conform, filled, look_up
@@ -89,7 +87,7 @@ def _clean_stays(stays: pl.DataFrame, patients: pl.DataFrame, ledger: Ledger) ->
     admitted, discharged = pl.col("admitted"), pl.col("discharged")
     stays = ledger.drop(stays, admitted.is_null(), "stay has no start")
     # Hours cannot be compared between a column of bare dates and one with clock times.
-    bare = [(stays[name].dt.time() == time(0)).all() for name in ("admitted", "discharged")]
+    bare = [stays.select(is_bare(name).all()).item() for name in ("admitted", "discharged")]
     if any(bare) and not all(bare) and stays["discharged"].count():
         ledger.note(stays, admitted.is_not_null(), "clock time ignored: the other end has none")
         stays = stays.with_columns(admitted.dt.truncate("1d"), discharged.dt.truncate("1d"))

@@ -1,7 +1,6 @@
 """Deepr+'s sentences: every stay and visit, with words for the kind of care, and with dates."""
 
 from collections.abc import Collection, Sequence
-from datetime import time
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 
 from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.onset import age_on
+from deeprlib.records.covering import is_bare
 from deeprlib.records.tables import CATEGORY, KEYS, TO_DAY_END, Records, code_counts, look_up
 from deeprlib.sentences.timelines import Timelines
 from deeprlib.sentences.words import KIND_PREFIX, category_word, code_word, joint_word
@@ -46,7 +46,7 @@ def care_timelines(
         .select("patient", "stay", "kind", "system", "code", "rank", "setting", "visit_id", "time")
         .collect()
     )
-    bare = pl.col("stay").is_null() & (pl.col("time").dt.time() == time(0))
+    bare = pl.col("stay").is_null() & is_bare("time")
     if not same_day:
         day_end = pl.col("time") + TO_DAY_END
         events = events.with_columns(pl.when(bare).then(day_end).otherwise("time"))

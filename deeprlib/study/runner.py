@@ -53,10 +53,10 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     refuse_replacing(out, *settings.inputs.values())
     absolute = {key: path.expanduser().resolve() for key, path in settings.inputs.items()}
     settings = settings.model_copy(update=absolute)
-    records = None
+    data_key = None
     if settings.data:
         _say("Reading the records")
-        records = records_digest(read_records(settings.data, settings))
+        data_key = records_digest(read_records(settings.data, settings))
     if settings.labels:
         read_labels(settings.labels, settings)
     claim(out, ["html", "results", "private"])
@@ -65,7 +65,7 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
     run_key = (
         settings.model_dump_json(),
-        records,
+        data_key,
         content_digest([DATA, *(path for key, path in absolute.items() if key != "data")]),
         code_digest(),
     )

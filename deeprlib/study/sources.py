@@ -25,10 +25,12 @@ def source_shares(
 ) -> dict[str, float]:
     """For each source that `sequencing` reads, the share of these patients who have any."""
     patients = patient_ids.unique()
-    return {
-        name: int(patients.is_in(owners.unique().implode()).sum()) / len(patients)
-        for name, owners in _owners(records, sequencing).items()
-    }
+
+    def share(name: str) -> float:
+        owners = _owners(records, sequencing, name).unique()
+        return int(patients.is_in(owners.implode()).sum()) / len(patients)
+
+    return {name: share(name) for name in _events_of(sequencing)}
 
 
 def needed_sources(saved: SavedModel, records: Records, rows: pl.DataFrame) -> tuple[str, ...]:
@@ -45,9 +47,9 @@ def needed_sources(saved: SavedModel, records: Records, rows: pl.DataFrame) -> t
 
 
 def refuse_missing_sources(card: Card, records: Records, patients: int) -> None:
-    owners = _owners(records, card.sequencing)
     for name in card.needs:
-        if owners[name].is_empty() and card.sources[name] * patients >= SURELY_MISSING:
+        missing = _owners(records, card.sequencing, name).is_empty()
+        if missing and card.sources[name] * patients >= SURELY_MISSING:
             raise UserError(
                 f"The model relies on {name}, which {card.sources[name]:.0%} of its training "
                 f"patients had. These records have none, so the risks would be wrong. Add the "
@@ -59,7 +61,7 @@ def without_new_sources(card: Card, records: Records) -> tuple[Records, dict[str
     """The records less any source that no training patient had, and the rows left out of each."""
     left_out = {}
     for name, share in card.sources.items():
-        if not share and (rows := len(_owners(records, card.sequencing)[name])):
+        if not share and (rows := len(_owners(records, card.sequencing, name))):
             records, left_out[name] = _without(records, card.sequencing, name), rows
     return records, left_out
 
@@ -84,11 +86,9 @@ def _events_of(sequencing: Sequencing) -> dict[str, pl.Expr]:
     return sources
 
 
-def _owners(records: Records, sequencing: Sequencing) -> dict[str, pl.Series]:
-    """The patient of each row of each source."""
-    return {
-        name: records.admissions["patient_id"]
-        if name == STAYS
-        else records.events.select(pl.col("patient_id").filter(rows)).to_series()
-        for name, rows in _events_of(sequencing).items()
-    }
+def _owners(records: Records, sequencing: Sequencing, name: str) -> pl.Series:
+    """The patient of each row of a source."""
+    if name == STAYS:
+        return records.admissions["patient_id"]
+    rows = _events_of(sequencing)[name]
+    return records.events.select(pl.col("patient_id").filter(rows)).to_series()
