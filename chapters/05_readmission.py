@@ -28,9 +28,16 @@ from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.plots.data import cohort_flow
 from deeprlib.plots.performance import curves, intervals, learning_curves
 from deeprlib.study.keeping import keep_model
-from deeprlib.study.page import in_words, say, say_source, show_figure, show_table
+from deeprlib.study.page import (
+    in_words,
+    say,
+    say_kept,
+    say_source,
+    show_figure,
+    show_table,
+)
 from deeprlib.study.published import published
-from deeprlib.study.readmission import BOW, DEEPR, Readmission
+from deeprlib.study.readmission import BINARY, BOW, DEEPR, Readmission
 from deeprlib.study.session import example_records, open_study
 
 study = open_study(
@@ -85,19 +92,24 @@ if records.patients["death"].count():
 say(f"The end of observation comes from this rule: {records.end_rule}. {deaths}")
 
 # %% [markdown]
-# ## Six models
+# ## The models
 #
 # Table I crosses three models with two kinds of sentence. The baseline is bag of words. Deepr
 # starts either from random vectors (“rand init”) or from word2vec (“word2vec init”). "Without time"
-# deletes the gap words. We add a seventh model for the case that the paper mentions but does not
+# deletes the gap words. We add a network for the case that the paper mentions but does not
 # report, with each phrase in its coded order.
+#
+# The paper's bag of words uses raw counts, so a code that was written twenty times weighs twenty
+# times as much as one written once. That makes an easy baseline to beat. We therefore add a
+# **binary** bag of words, which notes only whether each word occurs. In this book, to “beat bag of
+# words” is to beat the better of the two.
 
 
 # %%
 def table_one(task):
     candidates = {}
     for time, gaps in {"without time": False, "with time": True}.items():
-        candidates["bow_lr", time] = task.bag_of_words(gaps)
+        candidates |= task.bags_of_words(gaps)
         for init in ("rand", "word2vec"):
             candidates["cnn", f"{init} init / {time}"] = task.network(init, gaps)
     candidates["cnn", "word2vec init / coded order"] = task.network(order="coded")
@@ -105,8 +117,15 @@ def table_one(task):
 
 
 # %% [markdown]
-# Every model gets a grid search over its penalty on the development patients, who also choose
-# each network's epoch. The test patients are scored once, afterwards.
+# Every model tries several strengths of penalty, and keeps the one with the lowest **log loss** on
+# the development patients. Each network's number of epochs is chosen in the same way. Log loss is
+# the mean of minus the log of the chance that the model gave to what really happened. The paper
+# tunes for accuracy, but neither accuracy nor a ranking can notice that a heavy penalty has left
+# everyone with nearly the same risk, and log loss can.
+#
+# A choice should not rest on a handful of patients. If fewer than 50 development patients have the
+# outcome, we choose by cross-validation among all who are not being tested, and then fit the winner
+# on all of them. Either way the test patients are scored once, afterwards.
 
 # %%
 results = {design: table_one(task) for design, task in tasks.items()}
@@ -121,18 +140,19 @@ show_table(
             "penalty": ", ".join(
                 f"{k.split('__')[-1]} = {v:g}" for k, v in point.items()
             ),
-            "development AUROC": value,
+            "log loss": f"{value:.4f}",
             "chosen": "✓" if point == prospective.tuned[key][0].parameters else "",
         }
-        for name, key in {"bag of words": BOW, "Deepr": DEEPR}.items()
+        for name, key in {"counts": BOW, "binary": BINARY, "Deepr": DEEPR}.items()
         for point, value in prospective.tuned[key][0].tried
     ],
-    """The grid search for two of the models, in the prospective design. A small C or a large l2
+    """The grid search for the two bags of words and for Deepr, in the prospective design.
+    Less log loss is better. A small C or a large l2
     is a strong penalty.""",
 )
 show_figure(
     learning_curves(
-        {f"{d} design": r.tuned[DEEPR][0].model.history_ for d, r in results.items()}
+        {f"{d} design": r.tuned[DEEPR][0].history for d, r in results.items()}
     ),
     caption="""Learning curves of Deepr, from word2vec and with time. Where training loss falls and
     development loss does not, the network is memorising. Training loss includes dropout.""",
@@ -148,24 +168,24 @@ show_figure(
 # either score's own.
 
 # %%
-gain = paper[DEEPR] - paper[BOW]
-print(f"{gain['accuracy']:+.3f}")
+for baseline in (BOW, BINARY):
+    gain = paper[DEEPR] - paper[baseline]
+    print(f"Deepr minus {baseline[0]}: {gain['accuracy']:+.3f}")
 
 # %% tags=["remove-input"]
 theirs = {
     (model, variant): value
     for model, variant, value in published("deepr_table_1").rows()
 }
-names = {
-    key: f"{'Deepr' if key[0] == 'cnn' else 'Bag of words'}, {key[1]}"
-    for key in paper.scores
-}
+titles = {"cnn": "Deepr", "bow_lr": "Counts", "bow_binary": "Binary"}
+names = {key: f"{titles[key[0]]}, {key[1]}" for key in paper.scores}
 
 
 def over_baseline(result, key, metric):
-    """The paired difference from bag of words on the same kind of sentence."""
-    baseline = ("bow_lr", "without time") if key[1].endswith("without time") else BOW
-    return None if key == baseline else (result[key] - result[baseline])[metric]
+    """A network's lead over the better bag of words on the same kind of sentence."""
+    time = "without time" if key[1].endswith("without time") else "with time"
+    bags = [("bow_lr", time), ("bow_binary", time)]
+    return None if key in bags else result.lead(key, bags, metric)
 
 
 show_table(
@@ -178,12 +198,13 @@ show_table(
         }
         for key, name in names.items()
     ],
-    """Table I in the paper design, with 95% intervals. The published figures come from other
-    patients, so compare the differences between rows, not the levels.""",
+    """Table I in the paper design, with 95% intervals. “Counts” and “Binary” are the two bags of
+    words, and the last column uses the better one. The published figures come from other patients,
+    so compare the differences between rows, not the levels.""",
 )
 say(f"""In the paper, Deepr from word2vec leads bag of words by
 {theirs[DEEPR] - theirs[BOW]:.3f} in accuracy, both with time. Here,
-{in_words(gain["accuracy"], "Deepr", "bag of words")}.""")
+{in_words(over_baseline(paper, DEEPR, "accuracy"), "Deepr", "the better bag of words")}.""")
 
 # %% [markdown]
 # ## As a hospital would use it
@@ -223,7 +244,7 @@ show_figure(
     intervals(panels, "AUROC", reference=bound),
     caption="""AUROC of every model in both designs. Compare how far
     the design moves the score, and how far the model does.""",
-    alt="AUROC with intervals for seven models, in the paper and the prospective design.",
+    alt="AUROC with intervals for every model, in the paper and the prospective design.",
 )
 
 # %% [markdown]
@@ -232,24 +253,25 @@ show_figure(
 # five do come back.
 
 # %% tags=["remove-input"]
-shown = {"Bag of words": BOW, "Deepr": DEEPR}
+shown = {"Counts": BOW, "Binary": BINARY, "Deepr": DEEPR}
 show_figure(
     curves(
         {name: prospective.bins(key) for name, key in shown.items()},
         {name: prospective.bins(key, 10) for name, key in shown.items()},
     ),
-    caption="""Prospective test discharges, for bag of words and for Deepr from word2vec, both with
-    time. Each point is a bin of patients. Dashed lines are chance in the first two panels and
-    perfect calibration in the third.""",
+    caption="""Prospective test discharges, for the two bags of words and for Deepr from word2vec,
+    all with time. Each point is a bin of patients. Dashed lines are chance in the first two panels
+    and perfect calibration in the third.""",
     alt="ROC, precision-recall and calibration curves for bag of words and Deepr.",
 )
 
 # %% [markdown]
-# The prospective network is the one to use, so we calibrate it on the development patients and save
-# it for `deepr score`.
+# Only a prospective model is fit to score new patients. We calibrate this one on patients whom it
+# did not learn from, and save it for `deepr score`, unless its risks cannot be told from one risk
+# for everyone. {doc}`12_beyond` replaces it if it finds a better network.
 
 # %%
-saved = keep_model(tasks["prospective"], prospective.tuned[DEEPR][0].model)
+say_kept(keep_model(tasks["prospective"], prospective.tuned[DEEPR][0]))
 
 # %% [markdown]
 # ## What we learned
@@ -259,8 +281,10 @@ saved = keep_model(tasks["prospective"], prospective.tuned[DEEPR][0].model)
 
 # %% tags=["remove-input"]
 changes = {
-    "Deepr in place of bag of words": (DEEPR, BOW),
-    "Gap words in bag of words": (BOW, ("bow_lr", "without time")),
+    "Deepr in place of counts": (DEEPR, BOW),
+    "Deepr in place of the binary bag": (DEEPR, BINARY),
+    "Gap words in counts": (BOW, ("bow_lr", "without time")),
+    "Gap words in the binary bag": (BINARY, ("bow_binary", "without time")),
     "Gap words in Deepr": (DEEPR, ("cnn", "word2vec init / without time")),
     "Word2vec in place of a random start": (DEEPR, ("cnn", "rand init / with time")),
     f"Coded order in place of {study.settings.order}": (
@@ -275,7 +299,9 @@ show_table(
     [
         {
             "change": name,
-            "accuracy, published": theirs[a] - theirs[b] if a in theirs else None,
+            "accuracy, published": theirs[a] - theirs[b]
+            if {a, b} <= set(theirs)
+            else None,
             "accuracy, paper design": (paper[a] - paper[b])["accuracy"],
             "AUROC, prospective design": effects[name],
             "verdict": {1: "helps", 0: "cannot tell", -1: "harms"}[effects[name].sign],
@@ -285,7 +311,7 @@ show_table(
     "What each change gains, with 95% intervals. The verdict is from the prospective design.",
 )
 lead = in_words(
-    (prospective[DEEPR] - prospective[BOW])["auroc"], "Deepr", "bag of words"
+    over_baseline(prospective, DEEPR, "auroc"), "Deepr", "the better bag of words"
 )
 say(f"As a hospital would use it, {lead} in AUROC.")
 

@@ -40,6 +40,7 @@ from deeprlib.sentences.onset import onset_sentences, records_before
 from deeprlib.study.claims import BASELINES, CLOSE, POOLED_LR, onset_claims
 from deeprlib.study.keeping import keep_model
 from deeprlib.study.onset import (
+    BINARY,
     BOW,
     CNN,
     NETWORK_INPUTS,
@@ -50,6 +51,7 @@ from deeprlib.study.page import (
     in_words,
     listed,
     say,
+    say_kept,
     say_source,
     say_unsupported,
     show_figure,
@@ -152,7 +154,8 @@ if "medication" not in records.events["kind"]:
 def say_pooled(tasks):
     if few := [name for name, task in tasks.items() if task.pooled]:
         say(f"""There are few cases of {listed(few)}, so the three splits above are not used. We
-        test every patient once, in five folds, and pool the predictions. Expect wide intervals.""")
+        test every patient once, in five folds, and average the five folds' scores. Expect wide
+        intervals.""")
 
 
 say_pooled(tasks)
@@ -193,10 +196,15 @@ show_table(
 # - **Rand**: random vectors, trained with the network.
 # - **Raw**: no vectors at all, but one input for each code.
 #
+# Two more networks test claims for which the paper gives no figures. It says that tanh did better
+# than other activations, so one network has **ReLU** in its place. It says that the network
+# captures the order of events, so another learns from, and is tested on, **shuffled** records.
+#
 # The baselines are logistic regression (LR), a linear support vector machine (SVM) and a random
 # forest (RF). They take counts (**BofW**) or the record's vectors pooled into one: by sum, average
-# or maximum, or by sum, minimum and maximum together (**W2v-All**). So “LR, BofW” is our bag of
-# words.
+# or maximum, or by sum, minimum and maximum together (**W2v-All**). So “LR, BofW” is the paper's
+# bag of words. As in {doc}`05_readmission`, we add a **binary** one, which notes only whether each
+# code occurs, and we tune every model for log loss.
 
 # %%
 networks = [("cnn", inputs) for inputs in NETWORK_INPUTS]
@@ -212,7 +220,8 @@ study.report(*results.values())
 
 # %% tags=["remove-input"]
 def label(key):
-    return f"{key[0].split('_')[-1].upper()}, {key[1]}"
+    model = "lr" if key == BINARY else key[0].split("_")[-1]
+    return f"{model.upper()}, {key[1]}"
 
 
 def paper_rows(table, disease):
@@ -267,12 +276,18 @@ show_figure(
 
 # %% tags=["remove-input"]
 show_beside(
-    "che_table_2", [BOW, *poolings], ["accuracy", "auroc", "auprc", "max_f1"], "Table 2"
+    "che_table_2",
+    [BOW, BINARY, *poolings],
+    ["accuracy", "auroc", "auprc", "max_f1"],
+    "Table 2",
 )
 show_figure(
     intervals(
         {
-            name: {key[1]: (result[key] - result[BOW])["auroc"] for key in poolings}
+            name: {
+                key[1]: (result[key] - result[BOW])["auroc"]
+                for key in [BINARY, *poolings]
+            }
             for name, result in results.items()
         },
         "AUROC minus that of counts",
@@ -283,8 +298,8 @@ show_figure(
         },
         dict.fromkeys(results, ("no better than counts", 0)),
     ),
-    caption="What each pooled input gains over counts, in logistic regression: paired differences.",
-    alt="Paired AUROC differences between five pooled inputs and bag of words.",
+    caption="What each other input gains over counts, in logistic regression: paired differences.",
+    alt="Paired AUROC differences between six other inputs and raw counts.",
 )
 
 # %% [markdown]
@@ -316,11 +331,11 @@ show_table(
 # %%
 landmarks, left_out = supported_onsets(study, "prospective")
 say_unsupported(left_out, anything_left=bool(landmarks))
-chosen = [CNN, ("cnn", "Rand"), BOW, POOLED_LR]
+chosen = [CNN, ("cnn", "Rand"), BOW, BINARY, POOLED_LR]
 prospective = {name: task.evaluate(chosen) for name, task in landmarks.items()}
 study.report(*prospective.values())
 for name, task in landmarks.items():  # for `deepr score`
-    keep_model(task, prospective[name].tuned[CNN][0].model)
+    say_kept(keep_model(task, prospective[name].tuned[CNN][0]))
 
 # %% tags=["remove-input"]
 settings = study.settings
@@ -339,7 +354,7 @@ bounds = {
 show_figure(
     intervals(auroc_panels(prospective, chosen), "AUROC", reference=bounds),
     caption="AUROC in the prospective design, at natural prevalence.",
-    alt="AUROC with intervals for four models at the landmark, for each disease.",
+    alt="AUROC with intervals for five models at the landmark, for each disease.",
 )
 
 # %% [markdown]
@@ -352,8 +367,8 @@ for name, result in prospective.items():
         if name in results
         else ""
     )
-    gain = (result[CNN] - result[BOW])["auroc"]
-    say(f"""**{name.capitalize()}.** At the landmark {in_words(gain, "the network", "bag of words")}.
+    gain = in_words(result.lead(CNN), "the network", "the better bag of words")
+    say(f"""**{name.capitalize()}.** At the landmark {gain}.
     Its AUROC there is {result[CNN]["auroc"]}{matched}.""")
 
 # %% [markdown]
@@ -392,5 +407,5 @@ name, task = next(iter(tasks.items()))
 glance = task.candidate(*CNN)
 glance.estimator.set_params(max_words=5)
 kept = task.compare({CNN: glance})[CNN]["auroc"]
-say(f"""For {name}, AUROC is {kept}, against {results[name][CNN]["auroc"]} from the whole input. What
-remains is signal from just before the cut.""")
+say(f"""For {name}, AUROC is {kept}, against {results[name][CNN]["auroc"]} from the whole input.
+What remains is signal from just before the cut.""")

@@ -32,7 +32,8 @@ from deeprlib.cohorts.targets import TARGETS, onsets
 from deeprlib.plots.performance import trends
 from deeprlib.sentences.onset import records_before
 from deeprlib.study.claims import BASELINES, CLOSE, early_claims
-from deeprlib.study.onset import BOW, CNN, supported_onsets, window_that_fits
+from deeprlib.study.contenders import MODEL_NAMES
+from deeprlib.study.onset import BINARY, BOW, CNN, supported_onsets, window_that_fits
 from deeprlib.study.page import (
     in_words,
     say,
@@ -88,7 +89,7 @@ show_table(
 #
 # Some cases no longer have enough events, and they leave with their two controls. The network is
 # trained afresh at each hold-off. The baselines at no hold-off are those of {doc}`06_onset`, and as
-# there, a real cohort with few cases is tested in five pooled folds.
+# there, a real cohort with few cases is tested in five folds.
 
 # %%
 say_source(study.records("claims"), study.privacy)
@@ -108,7 +109,7 @@ def across_holdoffs(design, keys_at, **rules):
 
 
 matched = across_holdoffs(
-    "paper", lambda days: [CNN, BOW, *(BASELINES if days == 0 else [])]
+    "paper", lambda days: [CNN, BOW, BINARY, *(BASELINES if days == 0 else [])]
 )
 
 # %% tags=["remove-input"]
@@ -126,8 +127,8 @@ def cases(result):
 def auroc_by_holdoff(results):
     return {
         name: {
-            label: {days: result[key]["auroc"] for days, result in by_days.items()}
-            for label, key in {"The paper's network": CNN, "Bag of words": BOW}.items()
+            MODEL_NAMES[key[0]]: {d: one[key]["auroc"] for d, one in by_days.items()}
+            for key in (CNN, BOW, BINARY)
         }
         for name, by_days in results.items()
     }
@@ -189,7 +190,7 @@ show_table(
 # %%
 window = window_that_fits(study, max(holdoffs))
 prospective = across_holdoffs(
-    "prospective", lambda days: [CNN, BOW], window_days=window
+    "prospective", lambda days: [CNN, BOW, BINARY], window_days=window
 )
 
 # %% tags=["remove-input"]
@@ -223,9 +224,9 @@ show_figure(
 # %% tags=["remove-input"]
 for name, by_days in prospective.items():
     days = max(by_days)
-    say(f"""**{name.capitalize()}.** At {days} days, the longest hold-off that the data supports, the
-    network's prospective AUROC is {by_days[days][CNN]["auroc"]}, and bag of words gets
-    {by_days[days][BOW]["auroc"]}.""")
+    gain = in_words(by_days[days].lead(CNN), "It", "the better bag of words")
+    say(f"""**{name.capitalize()}.** At {days} days, the longest hold-off that the data supports,
+    the network's prospective AUROC is {by_days[days][CNN]["auroc"]}. {gain}.""")
 
 # %% [markdown]
 # In the paper design a hold-off changes three things at once: what the model sees, which cases

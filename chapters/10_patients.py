@@ -43,7 +43,7 @@ from deeprlib.study.page import (
     standing,
 )
 from deeprlib.study.session import open_study
-from deeprlib.study.similar import VIEWS, PatientSpace
+from deeprlib.study.similar import ALL_VIEWS, VIEWS, PatientSpace
 
 study = open_study("patients", data=data, config=config, size=size, seed=seed)
 pages = study.folder / "pages"
@@ -201,8 +201,9 @@ with single_patients(study.privacy, pages / "neighbours.html"):
 # ## Do neighbours share a future?
 #
 # One example proves nothing. If neighbours share a future, their vote should rank the test
-# patients by outcome, and AUROC measures that. Both views are scored on the same draws of
-# patients, which gives their paired difference an interval.
+# patients by outcome, and AUROC measures that. We add a third view, the binary bag of words, which
+# notes only whether each word occurs. All three are scored on the same draws of patients, which
+# gives their paired differences an interval.
 
 # %%
 K = 50
@@ -210,16 +211,16 @@ futures, votes = {}, {}
 for task, space in spaces.items():
     futures[task] = {
         view: space.labels[space.neighbours(view, space.queries, K)[0]]
-        for view in VIEWS
+        for view in ALL_VIEWS
     }
-    votes[task] = {v: space.score(futures[task][v].mean(axis=1)) for v in VIEWS}
+    votes[task] = {v: space.score(futures[task][v].mean(axis=1)) for v in ALL_VIEWS}
 
 # %% [markdown]
 # For scale, we also score each model's own prediction for the same patients.
 
 # %%
 direct = {
-    task: {view: space.score(space.risks(view, space.queries)) for view in VIEWS}
+    task: {view: space.score(space.risks(view, space.queries)) for view in ALL_VIEWS}
     for task, space in spaces.items()
 }
 
@@ -229,15 +230,15 @@ panels = {
     task: {
         f"{view}: {way}": scores[task][view]["auroc"]
         for way, scores in ways.items()
-        for view in VIEWS
+        for view in ALL_VIEWS
     }
     for task in spaces
 }
 show_figure(
     intervals(panels, "AUROC", reference=dict.fromkeys(spaces, ("chance", 0.5))),
     caption=f"""How well the outcomes of up to {K} nearest training patients rank the test patients,
-    when nearness is judged by word counts and by patient vectors. Below them is each model's own
-    prediction.""",
+    when nearness is judged by either bag of words and by patient vectors. Below them is each
+    model's own prediction.""",
     alt="AUROC with intervals for the neighbours' vote and the model's prediction, in each view.",
 )
 
@@ -249,9 +250,12 @@ show_figure(
 # %% tags=["remove-input"]
 differences = {}
 for task, vote in votes.items():
-    views = (vote["network"] - vote["bag of words"])["auroc"]
+    views = min((vote["network"] - vote[bag])["auroc"] for bag in ALL_VIEWS[:2])
     itself = (vote["network"] - direct[task]["network"])["auroc"]
-    leads = {"the vote by word counts": views, "the network's own prediction": itself}
+    leads = {
+        "the better vote by bag of words": views,
+        "the network's own prediction": itself,
+    }
     differences[task] = leads
     say(f"**{task.capitalize()}.** {standing('The vote by patient vector', leads)}.")
 show_table(

@@ -34,6 +34,7 @@ from deeprlib.evaluation.clinical import net_benefit
 from deeprlib.models.lace import lace_points
 from deeprlib.plots.audit import decision_curves, walk_figure
 from deeprlib.study import onset_audit, review
+from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.onset import CNN, Onset
 from deeprlib.study.page import (
     in_words,
@@ -49,7 +50,6 @@ from deeprlib.study.readmission import BOW, DEEPR, Readmission
 from deeprlib.study.review import LACE, NAMES, key_of
 from deeprlib.study.session import example_records, open_study
 from deeprlib.study.walks import (
-    COUNTS,
     LAST_WORDS,
     LENGTH,
     NETWORK,
@@ -109,8 +109,8 @@ show_table(his.select("index_time", "readmitted"))
 # | Take every control | The matching goes. |
 # | Cut at a landmark | Nobody is cut on the eve of diagnosis, and onset must fall in a window. |
 #
-# Each step trains three models afresh: the network, bag of words, and a logistic regression on the
-# **length of the record alone**.
+# Each step trains four models afresh: the network, the two bags of words, and a logistic regression
+# on the **length of the record alone**.
 #
 # We first walk through simulated records with the signal switched off. Everyone has the same
 # chance of an emergency, of diabetes and of death, whatever their record says. An honest design
@@ -150,7 +150,7 @@ show_figure(
     book. Read downwards. Any real distance from the dashed line was made by the design, though
     about one interval in twenty misses it by luck. These models have no word2vec and no tuning, and
     learn from a small share of the patients so that most can be tested.""",
-    alt="AUROC of three models at each step from the papers' designs to the prospective one, on "
+    alt="AUROC of four models at each step from the papers' designs to the prospective one, on "
     "simulated records with no signal.",
 )
 
@@ -268,7 +268,7 @@ show_table(
 # ## Against stronger rivals
 #
 # From here on we follow one study: readmission, if the data allows. Neither paper tried a model of
-# how much care a patient has had. We add four rivals to bag of words:
+# how much care a patient has had. We add four rivals to the two bags of words:
 #
 # - **Record length alone.**
 # - **LACE** {cite:p}`vanwalraven2010lace` gives points for the **L**ength of the stay, an **A**cute
@@ -279,7 +279,7 @@ show_table(
 #   {cite:p}`ke2017lightgbm`, see the codes, each stay and visit, how recent they are, and age and
 #   sex where the records give them. That is more than the network is given.
 #
-# Each model with a penalty or a size to choose gets a grid search on the development patients.
+# Each model with a penalty or a size to choose is tuned for log loss, as in {doc}`05_readmission`.
 
 # %%
 usable = [walk for walk in walks if not why_not(walk.prospective)]
@@ -335,14 +335,14 @@ show_table(
         for one, runs in gains.items()
         for metric, title in [metrics[one.cohort.design]]
     ],
-    "The network minus bag of words: paired differences, and their range over the seeds.",
+    "The network minus the better bag of words: paired differences, and their range over the seeds.",
 )
 if paper in gains and isinstance(paper, Readmission):
     theirs = {(m, v): value for m, v, value in published("deepr_table_1").rows()}
     reach = 1.96 * gains[paper][0].standard_error("accuracy")
     say(f"""The paper reports a gain in accuracy of {theirs[DEEPR] - theirs[BOW]:.3f}, on its 1,660
-    test patients. With the {privacy.count(tuned[paper].rows.height)} here, the luck of the test sample
-    alone gives such a gain a 95% interval that reaches {reach:.3f} to either side.""")
+    test patients. With the {privacy.count(tuned[paper].rows.height)} here, the luck of the test
+    sample alone gives such a gain a 95% interval that reaches {reach:.3f} to either side.""")
 
 # %% [markdown]
 # ## Would acting on it help?
@@ -370,7 +370,7 @@ show_table(
 # flagging nobody.
 
 # %% tags=["remove-input"]
-order = dict.fromkeys([network, key_of("bow_lr", candidates), *candidates])
+order = dict.fromkeys([network, *(key for key in candidates if key != LENGTH)])
 bins = {NAMES[key[0]]: result.bins(key) for key in order}
 show_figure(
     decision_curves(bins),
@@ -423,8 +423,9 @@ groups, any_left_out = review.by_subgroup(task, result)
 if groups:
     show_table(
         groups,
-        """Test patients by group, with 95% intervals. AUROC is often lower inside an age band, where
-        age no longer helps. An intercept above 0 means that the group's risks are too low.""",
+        """Test patients by group, with 95% intervals. AUROC is often lower inside an age band,
+        where age no longer helps. An intercept above 0 means that the group's risks are too
+        low.""",
     )
 if any_left_out:
     say(
@@ -451,7 +452,7 @@ if periods:
                 "model": NAMES[key[0]],
                 "AUROC, from the past": past[key]["auroc"],
                 "minus from any date": (past[key] - any_time[key])["auroc"],
-                "intercept": review.calibration_of(past, key).intercept,
+                "intercept": past.calibration(key).intercept,
             }
             for key in candidates
         ],
@@ -488,9 +489,10 @@ named = {key: NAMES[key[0]] for key in leads}
 rivals = {
     n if n.startswith(("LACE", "Light")) else n.lower(): leads[key]
     for key, n in named.items()
-}
+    if key[0] not in BAGS_OF_WORDS
+} | {"the better bag of words": result.lead(network)}
 say(f"**Rivals.** In prospective AUROC {standing('the network', rivals)}.")
-slope, intercept = review.calibration_of(result, network)
+slope, intercept = result.calibration(network)
 sound = slope.low <= 1 <= slope.high and intercept.sign == 0
 say(f"""**Calibration.** The network's slope is {slope:.2f} and its intercept {intercept:.2f},
 so its risks
@@ -498,7 +500,7 @@ so its risks
 if periods:
     ageing = (past[network] - any_time[network])["auroc"]
     say(f"""**Time.** {in_words(ageing, "The network from the past", "the one from any date")}.
-    Its intercept in the later period is {review.calibration_of(past, network).intercept:.2f}.""")
+    Its intercept in the later period is {past.calibration(network).intercept:.2f}.""")
 
 # %% [markdown]
 # A walk shows what a design *can* do, on these records. It cannot say how much of the published
@@ -532,9 +534,12 @@ for risk in (0.25, 0.5):
 
 # %% tags=["solution", "hide-cell"]
 start = from_nothing["readmission"]["The paper's design"]
-for key in (COUNTS, LENGTH):
-    lead = (start[NETWORK] - start[key])["auroc"]
-    say(f"With no signal, {in_words(lead, 'the network', WALKERS[key].lower())}.")
+leads = {
+    "the better bag of words": start.lead(NETWORK),
+    "record length alone": start.lead(NETWORK, [LENGTH]),
+}
+for rival, lead in leads.items():
+    say(f"With no signal, {in_words(lead, 'the network', rival)}.")
 
 # %% [markdown]
 # **4.** Change the method: repair the paper design's network without retraining. Shift its log odds

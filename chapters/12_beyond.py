@@ -28,19 +28,19 @@ import numpy as np
 import polars as pl
 
 from deeprlib import DeeprClassifier
-from deeprlib.evaluation.calibration import calibration
-from deeprlib.explain.contributions import ABSENT
+from deeprlib.explain.contributions import ABSENT, Explainer
 from deeprlib.explain.names import motif_name
 from deeprlib.plots.performance import intervals
 from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.counts import word_counts
-from deeprlib.study.ablation import WHOLE, ablate
+from deeprlib.study.ablation import ablate, changes, likeness_to_counting
 from deeprlib.study.contenders import CARE_LR, MODEL_NAMES, PLUS, TREES
 from deeprlib.study.keeping import keep_model
 from deeprlib.study.page import (
     in_words,
     listed,
     say,
+    say_kept,
     say_source,
     say_unsupported,
     show_figure,
@@ -120,12 +120,13 @@ print(f"days ago: {ago[unplanned]}, count: {by_hand:.2f}")
 # - Codes with like word2vec vectors share part of their weights, so a rare code borrows from its
 #   neighbours. The path learns from the training patients how hard to penalise each sort of weight.
 # - The convolutions are three small networks from different seeds, joined into one.
-# - The two paths are trained apart, and development patients then set their shares. That also
-#   calibrates the risk.
+# - The two paths are trained apart. Their shares of the log odds start at fixed values, and move
+#   only as far as the development patients justify. The bias is then set so that the mean risk
+#   equals the rate of the outcome.
 #
-# All of this is `DeeprClassifier(seeds=3, half_lives=...)`, on the same fast layer. Its design was
-# settled on simulated patients and on the earlier years of the MEPS survey, and then frozen. A run
-# on all of MEPS may therefore flatter it; {doc}`13_public_data` tests it on the later years alone.
+# All of this is `DeeprClassifier(seeds=3, half_lives=...)`, on the same fast layer. We designed it
+# after exploring simulated patients and all the years of the MEPS survey that
+# {doc}`13_public_data` uses, so results on either may flatter it.
 #
 # ## A fair contest
 #
@@ -142,7 +143,7 @@ study.report(*results.values())
 say_source([task.records for task in tasks.values()], study.privacy)
 if few := [name for name, one in tasks.items() if one.pooled]:
     say(
-        f"There are few cases of {listed(few)}, so their scores are pooled over five folds."
+        f"There are few cases of {listed(few)}, so their scores are averaged over five folds."
     )
 panels = {
     name.capitalize(): {
@@ -152,13 +153,13 @@ panels = {
 }
 show_figure(
     intervals(panels, "AUROC"),
-    caption="""AUROC on the same prospective test patients. The first two models read the paper's
-    sentence, and the last three the timeline of care.""",
-    alt="AUROC with intervals for five models, for each task.",
+    caption="""AUROC on the same prospective test patients. The first three models read the
+    paper's sentence, and the last three the timeline of care.""",
+    alt="AUROC with intervals for six models, for each task.",
 )
 
 # %% [markdown]
-# Much of each interval is the luck of the test sample, which is common to all five models. The
+# Much of each interval is the luck of the test sample, which is common to all six models. The
 # paired differences take it out.
 
 # %% tags=["remove-input"]
@@ -171,20 +172,18 @@ show_table(
             for key in result.scores
             if key[0] == model
         }
-        for model in ("boosted_trees", "utilisation_lr", "cnn", "bow_lr")
+        for model in ("boosted_trees", "utilisation_lr", "cnn", "bow_binary", "bow_lr")
     ],
     "Paired differences in AUROC, with 95% intervals. Above zero, Deepr+ is ahead.",
 )
 show_table(
     [
-        {"task": name}
-        | calibration(
-            result.labels, result.risks[PLUS], result.rows["patient_id"]
-        )._asdict()
+        {"task": name} | result.calibration(PLUS)._asdict()
         for name, result in results.items()
     ],
     """Calibration of Deepr+. A slope of 1 and an intercept of 0 mean that its risks can be taken
-    at face value.""",
+    at face value. A slope above 1 means that they lie too close together, and an intercept above 0
+    that they are too low. A saved model is calibrated once more, below.""",
 )
 
 # %% [markdown]
@@ -196,13 +195,9 @@ show_table(
 # %%
 first = next(iter(tasks))
 ablated = ablate(tasks[first])
-losses = {
-    part: (without - ablated[WHOLE])["auroc"] for part, without in ablated.items()
-}
+losses = changes(ablated)
 
 # %% tags=["remove-input"]
-del losses[WHOLE]
-losses = dict(sorted(losses.items(), key=lambda item: item[1].value))
 title = first.capitalize()
 show_figure(
     intervals(
@@ -214,36 +209,31 @@ show_figure(
     one another, so the losses do not add up.""",
     alt="The change in AUROC, with an interval, for each part taken away.",
 )
+say(f"""The log odds of Deepr+ have a correlation of {likeness_to_counting(ablated):.3f} with those
+of its counting path alone. The nearer that is to 1, the less the convolutions add.""")
 
 # %% [markdown]
 # ## The model to keep
 #
-# For each task we save Deepr+ if it beats the paper's network on the development patients, and
-# otherwise the paper's network. The test patients have no say.
+# For each task we save Deepr+ or the paper's network, whichever has the lower log loss on patients
+# whom it did not learn from. The same patients calibrate it. If neither network's risks can be told
+# from one risk for everyone, nothing is saved. The test patients have no say.
 
 # %%
-kept = {}
 for name, result in results.items():
-    networks = [
-        result.tuned[key][0] for key in result.tuned if key[0] in ("cnn", "deepr_plus")
-    ]
-    best = max(networks, key=lambda tuned: tuned.dev_score)
-    kept[name] = keep_model(tasks[name], best.model)
-show_table(
-    {"task": name, "saved": MODEL_NAMES[saved.card.model]}
-    for name, saved in kept.items()
-)
+    keys = [key for key in result.tuned if key[0] in ("cnn", "deepr_plus")]
+    say_kept(keep_model(tasks[name], *(result.tuned[key][0] for key in keys)))
 
 # %% [markdown]
-# The log odds are still a plain sum, so they still split exactly, now among motifs and counted
-# words. We check that for the test row with the highest risk.
+# The log odds of Deepr+ are still a plain sum, so they still split exactly, now among motifs and
+# counted words. We check that for the test row with the highest risk.
 
 # %%
-task, explainer = tasks[first], kept[first].explainer
-sequencing = kept[first].card.sequencing
-tested = sequencing.sentences(task.records, task.cohort.rows[task.folds[0].test])
-odds = explainer.model.decision_function(tested)
-parts = explainer.contributions(tested[[odds.argmax()]])
+task = tasks[first]
+train, _, test = (task.timelines[rows] for rows in task.folds[0])
+explainer = Explainer.around(results[first].tuned[PLUS][0].model, train)
+odds = explainer.model.decision_function(test)
+parts = explainer.contributions(test[[odds.argmax()]])
 assert np.isclose(explainer.bias + parts["contribution"].sum(), odds.max(), atol=1e-3)
 
 # %% tags=["remove-input"]
@@ -270,6 +260,7 @@ for name, result in results.items():
     leads = {
         rival: (result[PLUS] - result[key])["auroc"] for rival, key in rivals.items()
     }
+    leads["the better bag of words"] = result.lead(PLUS)
     say(f"**{name.capitalize()}.** {standing('Deepr+', leads)}.")
 if needed := [f"without {part}" for part, loss in losses.items() if loss.sign < 0]:
     say(f"**The parts.** For {first}, it is clearly worse {listed(needed, ', or ')}.")
@@ -277,8 +268,9 @@ else:
     say(f"**The parts.** For {first}, no one part is clearly needed.")
 
 # %% [markdown]
-# A lead over the paper's network may be just a lead in information. Only the other two comparisons
-# speak of the method. {doc}`13_public_data` repeats them on three public data sets.
+# A lead over the paper's network or bag of words may be just a lead in information. Only LightGBM
+# and logistic regression are told as much as Deepr+, so only they test the method.
+# {doc}`13_public_data` repeats them on three public data sets.
 #
 # ## Exercises
 #

@@ -13,7 +13,7 @@
 #
 # Here the whole comparison runs on three public data sets. The results are recorded with the book,
 # so this chapter is the same whatever records the others were run on. You will see which of the
-# papers' claims survive, and how Deepr+ fares on patients who played no part in its design.
+# papers' claims survive, and whether Deepr+ is any better than a plain regression.
 
 # %% tags=["parameters"]
 data = None  # a folder of records; None simulates them
@@ -27,10 +27,11 @@ import polars as pl
 
 from deeprlib.plots.performance import intervals
 from deeprlib.sentences import uci
+from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import listed, say, show_figure, show_table, standing
-from deeprlib.study.public import LAST_DESIGN_PANEL, compute_record
-from deeprlib.study.recorded import UNSEEN, Record
+from deeprlib.study.page import say, show_figure, show_table, standing, where_it_holds
+from deeprlib.study.public import LAST_EARLY_PANEL, compute_record
+from deeprlib.study.recorded import LATER_PANELS, NOISE, Record
 from deeprlib.study.session import open_study
 
 study = open_study(
@@ -54,8 +55,8 @@ study = open_study(
 #   {cite:t}`strack2014hba1c`. Its label is the publisher's own, readmission within 30 days.
 # - **`de-synpuf`** is synthetic: sample 1 of DE-SynPUF, from the Centers for Medicare & Medicaid
 #   Services, who warn that it supports little inference. Planned stays cannot be told from
-#   unplanned ones, so any readmission counts, and we end follow-up with 2009, after which its
-#   claims thin out.
+#   unplanned ones, so any readmission counts, and both designs read only up to the end of 2009,
+#   after which its claims thin out.
 #
 # Given a folder that holds these three, the next cell computes everything again.
 # `deepr record FOLDER` does the same, and stores it in `data/results`.
@@ -66,8 +67,15 @@ record = compute_record(study, folder) if folder else Record.read()
 show_table({"folder": name} | rows for name, rows in record.about["rows"].items())
 
 # %% [markdown]
-# Each study has five folds by patient. Vocabulary, word vectors, tuning and early stopping use only
-# the other four, and the five sets of test predictions are pooled.
+# One seed can be lucky, so every study runs from five. A seed decides who is sampled, how the
+# patients are split, and how training starts. MEPS has few cases, so each of its seeds has five
+# folds by patient; the two larger sets have one split for each seed. Vocabulary, word vectors,
+# tuning and early stopping never see the patients who are being tested.
+#
+# We compute each score within its fold, and report the mean over folds and seeds. Each fold has a
+# model of its own, and one model's risks may be squeezed or shifted beside another's, so ranking
+# all the folds' risks together would punish a model for the wrong thing. An interval comes from
+# drawing both patients and seeds again, so it covers the luck of each.
 #
 # ## A UCI stay, by hand
 #
@@ -86,52 +94,119 @@ stays = pl.DataFrame(
 print(*uci.histories(stays, uci.code_words()), sep="\n")
 
 # %% [markdown]
-# The paper's two models read those sentences. The other three also get a word for each other fact
-# of the stay, such as `nights:3-4` or `past-stays:2`, but not race or weight. Stays that end in
-# death or a hospice are never predicted from.
+# The paper's network and the bags of words read those sentences. The other three also get a word
+# for each other fact of the stay, such as `nights:3-4` or `past-stays:2`, but not race or weight.
+# Stays that end in death or a hospice are never predicted from.
 #
-# ## Deepr+ on unseen panels
+# ## The papers' claim
 #
-# MEPS enrols a new **panel** of households every year. We designed Deepr+ on the earlier panels, so
-# our own choices may flatter it there. The honest test is to freeze it, train on those panels, and
-# score the later ones. This one comparison has a single split.
+# Both papers say that their network beats bag of words. We test that on patients sampled as each
+# paper describes, and again prospectively. A model that knows only the length of the record shows
+# how much of a score the sampling alone can supply.
 
 # %% tags=["remove-input"]
-rows, positives = record.size(UNSEEN)
-say(f"""The panels after {LAST_DESIGN_PANEL} hold {rows:,} discharges, of which {positives:,} were
-followed by an unplanned readmission.""")
-scores = record.estimates(UNSEEN)
+both_designs = [
+    (name, design)
+    for name in record.studies()
+    for design in ("paper", "prospective")
+    if name in record.studies(design)
+]
+show_table(
+    [
+        {"study": f"{name}, {design}"}
+        | {
+            title: record.estimates(name, design)[model].value
+            for model, title in {
+                "length": "length alone",
+                "bow_lr": "counts",
+                "bow_binary": "binary",
+                "cnn": "network",
+            }.items()
+        }
+        | {"network minus the better bag": record.lead(name, design)}
+        for name, design in [*both_designs, (NOISE, "paper"), (NOISE, "prospective")]
+    ],
+    """AUROC of the two bags of words and the paper's network, and their paired difference with its
+    95% interval. The onset studies ask for 10 events, where the paper asks for 50. The last two
+    rows are the audit's simulated patients, whose outcomes are pure chance.""",
+)
+claim = {
+    design: where_it_holds({n: record.lead(n, design) for n in record.studies(design)})
+    for design in ("paper", "prospective")
+}
+say(f"""In the papers' own designs the claim {claim["paper"]}. The median MEPS discharge has a
+sentence of length {record.about["meps_median_words"]:g}, so a convolution has little to read
+there.""")
+
+# %% [markdown]
+# ### Would another seed, or another score, agree?
+#
+# The next table takes the same leads apart. It gives the least and the greatest that any one seed
+# found, and scores the same predictions in two other ways.
+
+
+# %% tags=["remove-input"]
+def least_lead(name, design, metric, better=min):
+    leads = (
+        record.estimates(name, design, metric, bag)["cnn"] for bag in BAGS_OF_WORDS
+    )
+    return better(leads)
+
+
 show_table(
     [
         {
-            "model": MODEL_NAMES[model],
-            "Deepr+ minus it": record.estimates(UNSEEN, minus=model).get("deepr_plus"),
-            "AUROC": scores[model],
-            "calibration slope": record.estimates(UNSEEN, metric="slope").get(model),
+            "study": f"{name}, {design}",
+            "AUROC, worst seed": seeds.low,
+            "AUROC, best seed": seeds.high,
+            "AUPRC": least_lead(name, design, "auprc"),
+            "log loss": least_lead(name, design, "log_loss", max),
         }
-        for model in ("boosted_trees", "utilisation_lr", "deepr_plus", "cnn", "bow_lr")
+        for name, design in both_designs
+        for seeds in [least_lead(name, design, "auroc_range_of_seeds")]
     ],
-    """Readmission in the unseen MEPS panels, with 95% intervals. The first three models have the
-    same information, and the last two read only the stays' codes and gaps.""",
+    """The network minus whichever bag of words does better by that score. Less log loss is better,
+    so in the last column a negative number favours the network.""",
 )
 
 # %% [markdown]
-# The other four were tuned for AUROC, which ignores calibration, so a heavy penalty can leave their
-# risks too timid: a slope well above one. Tuning on a single development split is also a matter of
-# luck, which the five folds below average out.
+# ### Che's order of events, and tanh
 #
-# ## Every task
+# Che et al. also say that their network captures the order of events, and that tanh suits it better
+# than other activations. If so, it should lose by reading shuffled records, or by using ReLU.
+
+# %% tags=["remove-input"]
+diseases = [name for name in record.studies("paper") if "readmission" not in name]
+gains = {
+    title: {name: record.lead(name, "paper", over=variant) for name in diseases}
+    for title, variant in {"order": "cnn_shuffled", "tanh": "cnn_relu"}.items()
+}
+show_table(
+    [
+        {"study": name} | {f"gain from {part}": gains[part][name] for part in gains}
+        for name in diseases
+    ],
+    "Paired differences in AUROC, in the paper design, with 95% intervals.",
+)
+say(f"""The claim that order helps {where_it_holds(gains["order"])}. The claim for tanh
+{where_it_holds(gains["tanh"])}.""")
+
+# %% [markdown]
+# ## Deepr+ and its rivals
+#
+# From here on every study is prospective. Deepr+ was designed after an exploration of all these
+# years of MEPS, so none of them is a fresh test of it, and our choices may flatter it there.
 
 
 # %% tags=["remove-input"]
-def by_model(name, design="prospective"):
-    found = record.estimates(name, design)
+def by_model(name):
+    found = record.estimates(name)
     return {
         title: found[model] for model, title in MODEL_NAMES.items() if model in found
     }
 
 
-names = [name for name in record.studies() if name != UNSEEN]
+names = record.studies()
 for outcome, chosen in {
     "readmission": [name for name in names if name.endswith("readmission")],
     "onset in the year after a landmark": [
@@ -143,34 +218,52 @@ for outcome, chosen in {
             {name.removesuffix(" readmission"): by_model(name) for name in chosen},
             "AUROC",
         ),
-        caption=f"Prospective AUROC for {outcome}, pooled over five folds.",
-        alt=f"AUROC with intervals for six models of {outcome}.",
+        caption=f"Prospective AUROC for {outcome}, as the mean of five seeds.",
+        alt=f"AUROC with intervals for seven models of {outcome}.",
     )
+rivals = {"utilisation_lr": "logistic regression", "boosted_trees": "LightGBM"}
 show_table(
     [
-        {
-            "study": name,
-            "cases": record.size(name)[1],
-            "minus LightGBM": record.estimates(name, minus="boosted_trees")[
-                "deepr_plus"
-            ],
-            "minus logistic regression": record.estimates(name, minus="utilisation_lr")[
-                "deepr_plus"
-            ],
-            "calibration slope": record.estimates(name, metric="slope")["deepr_plus"],
+        {"study": name, "cases tested": record.size(name)[1]}
+        | {
+            f"minus {title}": record.lead(name, model="deepr_plus", over=rival)
+            for rival, title in rivals.items()
         }
-        for name in names
+        for name in [*names, LATER_PANELS]
     ],
-    """Deepr+ against its rivals, as paired differences in AUROC, and its own calibration. The
-    MEPS rows include the panels on which it was designed.""",
+    "Deepr+ against two rivals with the same information, as paired differences in AUROC.",
 )
+say(f"""MEPS enrols a new **panel** of households every year. The last row learns from those
+enrolled up to {1995 + LAST_EARLY_PANEL} and tests on those enrolled later. The later panels were
+held out from training and tuning, so that row shows whether a model lasts, but we had seen them
+before.""")
 
 # %% [markdown]
-# What carries Deepr+ on MEPS? This is the ablation of {doc}`12_beyond` again.
+# ### Can the risks be taken at their word?
+#
+# A calibration **slope** above 1 means that a model's risks lie too close together, and below 1
+# that they are too extreme. An **intercept** above 0 means that they are too low overall. These are
+# the models as they were fitted, before the calibration that a saved model gets.
+
+# %% tags=["remove-input"]
+for metric, ideal in {"slope": 1, "intercept": 0}.items():
+    found = {name: record.estimates(name, metric=metric) for name in names}
+    for chosen in (["bow_lr", "bow_binary", "cnn"], [*rivals, "deepr_plus"]):
+        show_table(
+            [
+                {metric: name} | {MODEL_NAMES[m]: found[name][m] for m in chosen}
+                for name in names
+            ],
+            f"The calibration {metric}, which should be {ideal}, with 95% intervals.",
+        )
+
+# %% [markdown]
+# ### What carries Deepr+?
+#
+# This is the ablation of {doc}`12_beyond` again.
 
 # %% tags=["remove-input"]
 losses = record.estimates("MEPS readmission", "ablation")
-losses = dict(sorted(losses.items(), key=lambda item: item[1].value))
 show_figure(
     intervals(
         {
@@ -184,18 +277,21 @@ show_figure(
     caption="What Deepr+ loses on MEPS without each part, as paired differences.",
     alt="The change in AUROC, with an interval, for each part taken away.",
 )
+say(f"""Deepr+ is almost wholly its counting path. Their log odds have a correlation of
+{record.about["meps_likeness_to_counting"]:.3f}, and removing the convolutions changes AUROC by
+{losses["the convolutions"]}.""")
 
 # %% [markdown]
-# ## Did it meet its goals?
+# ### Did it meet its goals?
 #
-# These goals were set before Deepr+ was designed.
+# We set goals for Deepr+, as least leads in AUROC.
 
 # %% tags=["remove-input"]
 goals = [
-    (UNSEEN, "boosted_trees", 0),
-    (UNSEEN, "boosted_trees", 0.01),
-    (UNSEEN, "bow_lr", 0.05),
-    ("MEPS readmission", "bow_lr", 0.05),
+    (LATER_PANELS, "boosted_trees", 0),
+    (LATER_PANELS, "boosted_trees", 0.01),
+    (LATER_PANELS, record.better_bag(LATER_PANELS), 0.05),
+    ("MEPS readmission", record.better_bag("MEPS readmission"), 0.05),
     ("UCI readmission", "boosted_trees", -0.005),
 ]
 show_table(
@@ -214,52 +310,21 @@ show_table(
 )
 
 # %% [markdown]
-# We did not go back to the design after seeing these. Before freezing it we had also tried
+# While designing it we also tried
 # learning from extra prediction points at ordinary visits, words for ICD chapters, smooth
 # interactions between the counts, other half-lives, other filter widths, a shorter memory for the
-# convolutions, and training them on the counting path's errors. None gained enough on the design
-# panels to be kept.
+# convolutions, and training them on the counting path's errors. None gained enough to be kept.
 #
-# ## The papers' own designs
-#
-# Now we sample patients as each paper did. A model that knows only the length of the record shows
-# how much of a score the sampling alone can supply.
-
-# %% tags=["remove-input"]
-show_table(
-    [
-        {
-            "study": name,
-            "design": design,
-            "length alone": record.estimates(name, design)["length"],
-            "the paper's network": record.estimates(name, design)["cnn"],
-            "minus bag of words": record.estimates(name, design, minus="bow_lr")["cnn"],
-        }
-        for name in record.studies("paper")
-        for design in ("paper", "prospective")
-    ],
-    """AUROC in both designs, with 95% intervals. The onset studies ask for 10 events, where the
-    paper asks for 50.""",
-)
-
-# %% [markdown]
 # ## What we learned
 
 # %% tags=["remove-input"]
-signs = {
-    name: record.estimates(name, "paper", minus="bow_lr")["cnn"].sign
-    for name in record.studies("paper")
-}
-verdicts = [
-    f"{verdict} for {listed(named)}"
-    for sign, verdict in {1: "holds", -1: "fails", 0: "is undecided"}.items()
-    if (named := [name for name in signs if signs[name] == sign])
-]
-say(f"""**The papers' claim,** that in their own design the network beats bag of words,
-{listed(verdicts, ", and ")}.""")
-rivals = {"boosted_trees": "LightGBM", "utilisation_lr": "logistic regression"}
-for name in (UNSEEN, "UCI readmission"):
-    leads = {rivals[m]: record.estimates(name, minus=m)["deepr_plus"] for m in rivals}
+say(f"""**The papers' claim,** that the network beats bag of words, {claim["paper"]}, in their own
+designs. In the prospective design it {claim["prospective"]}.""")
+for name in names:
+    leads = {
+        title: record.lead(name, model="deepr_plus", over=rival)
+        for rival, title in rivals.items()
+    }
     say(f"**{name}.** Given the same information, {standing('Deepr+', leads)}.")
 
 # %% [markdown]
@@ -273,7 +338,7 @@ for name in (UNSEEN, "UCI readmission"):
 # heart failure would it take to measure the network's lead over bag of words to within 0.01?
 
 # %% tags=["solution", "hide-cell"]
-lead = record.estimates("MEPS heart failure", minus="bow_lr")["cnn"]
+lead = record.lead("MEPS heart failure")
 cases = record.size("MEPS heart failure")[1]
 needed = cases * ((lead.high - lead.low) / 2 / 0.01) ** 2
 say(f"About {round(needed, -2):,.0f}, where MEPS has {cases}.")

@@ -21,7 +21,8 @@
 # ## The findings
 #
 # These come from public data, chiefly the real patients of the Medical Expenditure Panel Survey
-# (MEPS), and are the same in every copy of the book. {doc}`13_public_data` has the detail.
+# (MEPS), and are the same in every copy of the book. Each is the mean of five seeds, and its
+# interval covers their spread. {doc}`13_public_data` has the detail.
 
 # %% tags=["parameters", "remove-cell"]
 data = None  # a folder of records; None simulates them
@@ -32,9 +33,9 @@ seed = None
 # %% tags=["remove-input"]
 from deeprlib.plots.findings import findings
 from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import listed, say, show_figure
+from deeprlib.study.page import say, show_figure, standing, where_it_holds
 from deeprlib.study.published import published
-from deeprlib.study.recorded import UNSEEN, Record
+from deeprlib.study.recorded import NOISE, Record
 
 record = Record.read()
 tasks = ["MEPS readmission", "MEPS heart failure", "MEPS diabetes"]
@@ -51,43 +52,52 @@ show_figure(
     findings(panels),
     caption="""AUROC, or how well each model ranks MEPS patients, with 95% intervals: 0.5 is chance
     and 1 is perfect. The paper design samples patients as each paper did. The prospective design
-    predicts when a hospital would have to. The last three models also see the amount and kind of
-    care. Data: Agency for Healthcare Research and Quality.""",
+    predicts when a hospital would have to. The binary bag of words notes only whether each code
+    occurs. The last three models also see “care”: how many stays and visits a patient had, of what
+    kind, and how long ago. Data: Agency for Healthcare Research and Quality.""",
     alt="AUROC for readmission, heart failure and diabetes, by model and by design.",
 )
 
 
 # %% tags=["remove-input"]
-def lead(task, model, other, design="prospective"):
-    return record.estimates(task, design, minus=other)[model]
+leads = {task.removeprefix("MEPS "): record.lead(task, "paper") for task in tasks}
+each = "; ".join(f"{lead} for {task}" for task, lead in leads.items())
+say(f"""**Do the networks beat a bag of words?** Both papers say so, against raw counts. We tuned
+that baseline with care, added a binary one, and took the better of the two. On MEPS, in the papers'
+own designs, the claim then {where_it_holds(leads)}. The network's lead in AUROC is {each}. When
+Deepr predicts at every discharge, as a hospital would, its lead is {record.lead(tasks[0])}.""")
 
+words = record.about["meps_median_words"]
+say(f"""**MEPS is a weak test of a convolution.** A convolution looks for codes that stand side by
+side, and the median MEPS discharge has a sentence of {words:g} word{"s" * (words != 1)}. Richer
+hospital records could give another answer, which is the reason to run this book on yours.""")
 
-signs = {task[5:]: lead(task, "cnn", "bow_lr", "paper").sign for task in tasks}
-verdicts = [
-    f"{verdict} for {listed(named)}"
-    for sign, verdict in {1: "holds", -1: "fails", 0: "is undecided"}.items()
-    if (named := [task for task in signs if signs[task] == sign])
-]
-say(f"""**What reproduced.** Both papers say that their network beats bag of words. On MEPS, in
-their own designs, that {" and ".join(verdicts)}.""")
-
-sampled, used = (lead(tasks[0], "cnn", "bow_lr", d).value for d in designs.values())
+sampled, used = (record.estimates(NOISE, d)["cnn"].value for d in designs.values())
 theirs = published("che_table_1").filter(disease="diabetes")["auroc"].max()
-synthetic = record.estimates("DE-SynPUF readmission", "paper")
-say(f"""**What did not.** The size of the numbers depends on the design. Deepr's lead of
-{sampled:.3f} in AUROC becomes {used:.3f} when it predicts at every discharge. On synthetic
-insurance records the paper design gives it {synthetic["cnn"].value:.2f}, but gives
-{synthetic["length"].value:.2f} to the length of the record alone. And where Che et al. report up to
-{theirs:.4f} for diabetes, MEPS's thinner records give
-{record.estimates(tasks[2], "paper")["cnn"].value:.2f}.""")
+say(f"""**The way that patients are chosen can make a score out of nothing.** We simulated patients
+whose readmissions are pure chance, so that an honest study must find an AUROC of 0.5. Deepr's
+design gives its network {sampled:.2f} on them, and the prospective design gives {used:.2f}.
+{{doc}}`11_audit` shows how. Published scores, such as the {theirs:.4f} that Che et al. report for
+diabetes, should be read with that in mind.""")
 
-rivals = ("cnn", "boosted_trees", "utilisation_lr")
-deepr, trees, _ = (lead(UNSEEN, "deepr_plus", model) for model in rivals)
-say(f"""**What to use.** A model that sees the amount and kind of care, as the last three in the
-figure do. For readmission in survey years that played no part in its design, our Deepr+ gains
-{deepr} over Deepr, and {trees} over LightGBM. The information matters more than the model: over
-all years, its gain on a logistic regression that sees the same is
-{lead(tasks[0], "deepr_plus", rivals[2])}.""")
+rivals = {
+    "the paper's network": "cnn",
+    "logistic regression on care": "utilisation_lr",
+    "LightGBM on care": "boosted_trees",
+}
+say(f"""**What to use depends on the task.** Our own network, Deepr+, adds a path that counts codes,
+stays and visits, and is today almost wholly that path: their log odds have a correlation of
+{record.about["meps_likeness_to_counting"]:.3f} for readmission. Its lead there over a logistic
+regression with the same information is
+{record.lead(tasks[0], model="deepr_plus", over="utilisation_lr")}. We designed it after exploring
+these same patients, which may flatter it.""")
+for task in tasks:
+    found = {
+        name: record.lead(task, model="deepr_plus", over=model)
+        for name, model in rivals.items()
+    } | {"the better bag of words": record.lead(task, model="deepr_plus")}
+    say(f"""- For {task.removeprefix("MEPS ")}, with {record.size(task)[1]:,} cases,
+    {standing("Deepr+", found)}.""")
 
 # %% [markdown]
 # ## How to read it

@@ -15,7 +15,7 @@ from deeprlib.evaluation.calibration import calibration
 from deeprlib.models.averaging import averaged
 from deeprlib.models.fitting import fit_model, predict_risk
 from deeprlib.models.presets import deepr_plus
-from deeprlib.models.ridge import blend
+from deeprlib.models.ridge import blend, level
 from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.sentences import uci
 from deeprlib.sentences.care import care_timelines
@@ -148,8 +148,16 @@ def test_calibration_finds_a_planted_slope_and_blending_mends_it():
     assert calibration(labels, expit(2 * odds), ids).slope.value == pytest.approx(0.5, abs=0.02)
     intercept = calibration(labels, expit(odds + 1), ids).intercept
     assert intercept.low < -1 < intercept.high
-    (slope,), shift = blend(2 * odds[:, None] + 1, labels, [1], spread=0.25)
-    assert (slope, shift) == pytest.approx((0.5, -0.5), abs=0.03)
+    (slope,) = blend(2 * odds[:, None] + 1, labels, [1], spread=0.25)
+    assert (slope, level(odds + 0.5, labels)) == pytest.approx((0.5, -0.5), abs=0.03)
+
+
+def test_deepr_plus_predicts_a_rare_outcome_at_its_rate():
+    random = np.random.default_rng(0)
+    sentences = random.integers(30, size=(6000, 4)).astype(str).tolist()
+    labels = np.arange(6000) % 200 == 0
+    model = deepr_plus().fit(sentences[:5000], labels[:5000], (sentences[5000:], labels[5000:]))
+    assert model.predict_proba(sentences)[:, 1].mean() == pytest.approx(0.005, rel=0.02)
 
 
 def test_a_uci_sentence_holds_earlier_stays_but_no_later_one():

@@ -210,3 +210,13 @@ def test_pooled_vectors_worked_by_hand():
         [["a", "b", "b", "a"], []]
     )
     assert pooled.tolist() == [[-4, -6, -1, -1.5, -3, -2, 1, -1], [0] * 8]
+
+
+def test_the_paper_design_sees_no_onset_after_data_end():
+    events = [event("I10", patient=name, time=day(1)) for name in "abc"]
+    events += [event("E11", patient="a", time=day(9)), event("E11", patient="b", time=day(11))]
+    patients = [{"patient_id": name, "split": "train"} for name in "abc"]
+    records = records_of(events=events, data_end=day(10).date())
+    records = replace(records, patients=records.patients.join(pl.DataFrame(patients), "patient_id"))
+    rows = onset_cohort(records, "diabetes", OnsetRules(TARGETS["diabetes"], 0, 1), "paper").rows
+    assert rows.select("label", "index_time").rows() == [(1, day(9)), (0, day(2)), (0, day(2))]

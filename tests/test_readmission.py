@@ -184,3 +184,16 @@ def test_rare_words_trimming_and_deleting():
     ]
     assert sentences.without(["0-1m"]).joined().to_list() == ["a b a", "", "c"]
     assert word_table(sentences, pl.Series(["p", "q", "q"])).row(0) == ("a", 2, 1)
+
+
+def test_the_paper_design_reads_nothing_after_data_end():
+    stays = [stay(str(n), day(0), day(1), patient=name) for n, name in enumerate("abcd")]
+    stays += [
+        stay("seen", day(50), day(51), patient="a"),
+        stay("late", day(101), day(102), patient="b"),
+    ]
+    stays += [stay(f"next {n}", day(200), day(201), patient=n) for n in "acd"]
+    for seed in range(5):
+        rows = readmission_cohort(records_of(stays, data_end=day(100).date()), "paper", seed).rows
+        assert rows.filter(label=1)["patient_id"].to_list() == ["a"]
+        assert rows["index_time"].to_list() == [day(1)] * 2

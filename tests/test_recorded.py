@@ -2,8 +2,8 @@ import pytest
 
 from deeprlib.paths import BOOK
 from deeprlib.study.contenders import PLUS
-from deeprlib.study.public import unseen_panels
-from deeprlib.study.recorded import UNSEEN, Record
+from deeprlib.study.public import later_panels
+from deeprlib.study.recorded import LATER_PANELS, Record
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
 
@@ -11,14 +11,25 @@ MEPS = BOOK.parent / "shared" / "data" / "meps"
 
 
 @pytest.mark.skipif(not MEPS.is_dir(), reason="the MEPS files are not beside the checkout")
-def test_the_recorded_headline_is_what_the_code_gives(tmp_path, monkeypatch):
+def test_a_recorded_result_is_what_the_code_gives(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    task = unseen_panels(Study("test", Settings(data=MEPS)))
+    task = later_panels(Study("test", Settings(data=MEPS)))
     panels = task.cohort.rows["patient_id"].str.extract(r"^(\d+)").cast(int)
     train, dev, test = task.cohort.split
     assert max(panels[train].max(), panels[dev].max()) < panels[test].min()
     found = task.compare({PLUS: task.contenders()[PLUS]})[PLUS]["auroc"]
     record = Record.read()
-    assert len(test) == record.size(UNSEEN)[0]
-    # Other processors round differently, which moves the training a little.
-    assert found == pytest.approx(record.estimates(UNSEEN)["deepr_plus"], abs=0.003)
+    assert len(test) == record.size(LATER_PANELS)[0]
+    # This is one of the seeds whose mean was recorded.
+    assert found == pytest.approx(record.estimates(LATER_PANELS)["deepr_plus"], abs=0.006)
+
+
+def test_the_record_has_five_seeds_and_both_bags_of_words():
+    record = Record.read()
+    assert len(record.about["settings"]["seeds"]) >= 5
+    for design in ("paper", "prospective"):
+        for study in record.studies(design):
+            found = record.estimates(study, design)
+            better = max(found["bow_lr"].value, found["bow_binary"].value)
+            lead = found["cnn"].value - better
+            assert record.lead(study, design).value == pytest.approx(lead, abs=1e-5)

@@ -118,8 +118,8 @@ def trained(request, tmp_path_factory):
         study = Study("test", Settings(data=folder / "records", size="small"))
     task = Readmission(study, "prospective")
     candidate = task.network() if request.param == "cnn" else task.contenders()[PLUS]
-    model = task.compare({("", ""): candidate}).tuned["", ""][0].model
-    return task, keep_model(task, model), study.folder / "models" / "readmission", candidate.inputs
+    (tuned,) = task.compare({("", ""): candidate}).tuned["", ""]
+    return task, keep_model(task, tuned), study.folder / "models" / "readmission", candidate.inputs
 
 
 def test_another_process_gives_the_risks_of_the_cohort_rows(trained, tmp_path):

@@ -15,7 +15,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 def readmission(signal):
     task = Readmission(Study("test", Settings(size="small", signal=signal)), "prospective")
-    return task, task.compare({BOW: task.bag_of_words(), DEEPR: task.network()})
+    return task, task.compare(task.papers_models())
 
 
 def test_no_signal_gives_chance_in_readmission():

@@ -91,7 +91,7 @@ from deeprlib.study.readmission import *
 from deeprlib.study.settings import Settings
 study = Study("test", Settings(size="small", patients=1500))
 task = Readmission(study, "prospective")
-study.report(task.compare({BOW: task.bag_of_words(), DEEPR: task.network()}))
+study.report(task.compare(task.papers_models()))
 """
 
 

@@ -10,12 +10,14 @@ import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
-from deeprlib.cohorts.splits import FOLDS, split_of, states_splits
+from deeprlib.cohorts.splits import FOLDS, draw, split_of, states_splits
 from deeprlib.errors import Unsupported
 from deeprlib.records.tables import Records
 
 MIN_PATIENTS = 11  # the smallest group that a shareable page may describe
 POOL_BELOW_CASES = 300  # with fewer, a fifth of them makes too small a test set
+ENOUGH_TO_CHOOSE = 50  # development patients with each outcome
+VALIDATION_FOLDS = 4
 
 
 def folds_for(cohort: Cohort, seed: int, pooled: bool) -> list[Fold]:
@@ -27,6 +29,26 @@ def folds_for(cohort: Cohort, seed: int, pooled: bool) -> list[Fold]:
         return [cohort.split]
     ids = cohort.rows["patient_id"]
     return [Fold.of(split_of(ids, seed, turn)) for turn in range(FOLDS)]
+
+
+def validation_folds(cohort: Cohort, fold: Fold, seed: int) -> list[Fold]:
+    """The splits on which to choose a model's settings for `fold`.
+
+    That is `fold` itself, unless its development patients are too few to rest a choice on. Then
+    all who are not being tested take a turn, with the cases shared out evenly.
+    """
+    if cohort.rows[fold.dev].select(rarer_outcome()).item() >= ENOUGH_TO_CHOOSE:
+        return [fold]
+    rows = np.sort(np.r_[fold.train, fold.dev])
+    table = cohort.rows[rows]
+    groups = table["matched_to" if "matched_to" in table.columns else "patient_id"]
+    table = table.select("label", draw(groups, seed, "validation"))
+    place = (pl.col("label").sum().over("draw") + pl.col("draw")).rank("dense")
+    turns = table.select(place % VALIDATION_FOLDS).to_series().to_numpy()
+    return [
+        Fold(rows[turns != turn], rows[turns == turn], fold.test)
+        for turn in range(VALIDATION_FOLDS)
+    ]
 
 
 def onset_to_study(
@@ -58,11 +80,9 @@ def rarer_outcome() -> pl.Expr:
 def require_enough(cohort: Cohort, folds: Sequence[Fold]) -> None:
     """Stop where a result would mean nothing, or would describe a handful of people."""
     table = cohort.rows.select("patient_id", "label")
-    needs = [("test", np.concatenate([fold.test for fold in folds]), MIN_PATIENTS)]
-    for fold in folds:
-        needs += [("training", fold.train, MIN_PATIENTS), ("development", fold.dev, 1)]
-    for name, rows, least in needs:
-        if table[rows].select(rarer_outcome()).item() < least:
+    needs = [("test", np.concatenate([fold.test for fold in folds]))]
+    for name, rows in needs + [("training", fold.train) for fold in folds]:
+        if table[rows].select(rarer_outcome()).item() < MIN_PATIENTS:
             raise Unsupported(
                 f"The {cohort.task.replace('_', ' ')} cohort is too small in the {cohort.design} "
                 f"design: its {name} split has too few patients with the outcome, or too few "

@@ -50,6 +50,7 @@ def onset_cohort(
 
     `build` takes the place of the design's own choice of patients and index times.
     """
+    records = records.up_to_data_end() if design == "paper" else records
     days = input_events(records, rules.target.kinds).select("patient_id", "day")
     patients = records.patients.select("patient_id", "birth", "sex", "death", "^observed_.*$")
     patients = patients.join(

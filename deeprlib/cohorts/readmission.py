@@ -46,7 +46,8 @@ def discharges(records: Records) -> pl.DataFrame:
 
 def readmission_cohort(records: Records, design: str = "prospective", seed: int = 0) -> Cohort:
     build = {"prospective": _prospective, "paper": _paper}[design]
-    rows, flow = build(discharges(records), seed)
+    seen = records.up_to_data_end() if design == "paper" else records
+    rows, flow = build(discharges(seen), seed)
     if design == "prospective" or states_splits(records.patients):
         rows = with_split(rows, seed, records.patients)
     rows = rows.select(

@@ -21,14 +21,14 @@ def readmission_steps(
 ) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
     """The steps on the paper's sample and split, then those on everyone and the usual split."""
     by_discharge = pl.col("readmitted").cast(pl.Int8).alias("label")
-    drawn = one_discharge_each(discharges(records).drop_nulls("end"), seed)
+    drawn = one_discharge_each(discharges(records.up_to_data_end()).drop_nulls("end"), seed)
     drawn = drawn.select("patient_id", "index_time", by_discharge, "episode", "last_stay")
     redrawn = drawn.join(
         paper.rows.select("patient_id", "split"), on="patient_id", maintain_order="left"
     )
 
     def among(cohort: Cohort, rows: pl.DataFrame, others: pl.DataFrame) -> Cohort:
-        kept = pl.col("episode").is_in(others["episode"].implode())
+        kept = pl.col("last_stay").is_in(others["last_stay"].implode())
         return replace(cohort, rows=rows.filter(kept))
 
     sampled = {
@@ -46,7 +46,7 @@ def readmission_steps(
 def paper_flaws(records: Records, paper: Cohort) -> dict[str, tuple[int, int]]:
     """For each flaw of Deepr's sample, how many patients it touches, and out of how many."""
     is_return = pl.col("unplanned") & (pl.col("start") - pl.col("end").shift() <= HORIZON)
-    episodes = discharges(records).with_columns(
+    episodes = discharges(records.up_to_data_end()).with_columns(
         returned=is_return.fill_null(False).cum_max().over("patient_id")
     )
     rows = episodes.join(paper.rows.select("episode", "label"), on="episode")

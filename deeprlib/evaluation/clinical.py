@@ -7,7 +7,7 @@ import polars as pl
 
 from deeprlib.cohorts.folds import MIN_PATIENTS, rarer_outcome
 from deeprlib.cohorts.onset import age_on
-from deeprlib.evaluation.metrics import Estimate
+from deeprlib.evaluation.metrics import Estimate, rank_within
 from deeprlib.evaluation.rates import rate
 
 AGE_BANDS = {"under 45": 45, "45 to 64": 65, "65 to 79": 80, "80 or over": np.inf}
@@ -20,10 +20,12 @@ def top_precision(
     """The outcome rate in each of the rising `shares` of the rows at highest risk.
 
     It is None where it, or its difference from the one before or from the whole, would describe
-    fewer than `min_patients` with either outcome. Ties are broken at random.
+    fewer than `min_patients` with either outcome. Ties are broken at random. If `rows` name their
+    `fold`, each fold gives that share of its own.
     """
     lottery = np.random.default_rng(0).random(len(risks))
-    ranked = rows[np.lexsort((lottery, -risks))]
+    folds = rows["fold"].to_numpy() if "fold" in rows.columns else None
+    ranked = rows[np.lexsort((lottery, -rank_within(risks, folds)))]
     rates, shown = [], 0
     for share in shares:
         top = round(share * len(risks))

@@ -4,20 +4,23 @@ import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.folds import MIN_PATIENTS
+from deeprlib.evaluation.metrics import rank_within
 
 
 def risk_bins(
-    labels: np.ndarray, risks: np.ndarray, patient_ids: pl.Series, bins: int = 40
+    labels: np.ndarray,
+    risks: np.ndarray,
+    patient_ids: pl.Series,
+    bins: int = 40,
+    folds: np.ndarray | None = None,
 ) -> pl.DataFrame:
     """At most `bins` bins of falling risk, each with enough patients of both outcomes.
 
     Columns: `rows, positives, risk, observed`, and `recall, false_alarms, precision` for a
-    threshold at the bin's lower edge.
+    threshold at the bin's lower edge. With `folds`, a bin takes the same share of each fold.
     """
-    edges = np.quantile(risks, np.linspace(0, 1, bins + 1)[1:-1])
-    table = pl.DataFrame(
-        {"bin": -np.searchsorted(edges, risks), "label": labels, "risk": risks, "id": patient_ids}
-    )
+    places = (rank_within(risks, folds) * bins).astype(int)
+    table = pl.DataFrame({"bin": -places, "label": labels, "risk": risks, "id": patient_ids})
     merged, current = {}, 0
     with_outcome: set[str] = set()
     without: set[str] = set()

@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import LinearSVC
@@ -21,31 +22,35 @@ from deeprlib.sentences.vocabulary import Vocabulary
 
 
 class BagOfWords(TransformerMixin, BaseEstimator):
-    """How often each word occurs in a sentence, with rare words pooled as RAREWORD."""
+    """How often each word occurs or, if `binary`, whether it does. Rare words are RAREWORD."""
 
-    def __init__(self, min_count: int | None = None) -> None:
+    def __init__(self, min_count: int | None = None, binary: bool = False) -> None:
         self.min_count = min_count
+        self.binary = binary
 
     def fit(self, sentences: Any, labels: Any = None) -> Self:
         self.vocabulary_ = Vocabulary.fit(Sentences.of(sentences), self.min_count)
         return self
 
     def transform(self, sentences: Any) -> sparse.csr_matrix:
-        return word_counts(self.vocabulary_.encode(Sentences.of(sentences)))
+        counts = word_counts(self.vocabulary_.encode(Sentences.of(sentences)))
+        return counts.sign() if self.binary else counts
 
 
 def logistic_regression() -> LogisticRegression:
-    # liblinear copes with unscaled counts. It penalises the intercept, hence the scaling.
-    return LogisticRegression(solver="liblinear", intercept_scaling=10, max_iter=1000)
+    # Not liblinear, which penalises the intercept: with a rare outcome that ruins the ranking too.
+    return LogisticRegression(max_iter=5000)
 
 
-def bow_lr(min_count: int | None = None) -> Pipeline:
+def bow_lr(min_count: int | None = None, binary: bool = False) -> Pipeline:
     """Bag of words and L2 logistic regression (Deepr, section IV-C). Tune `model__C`."""
-    return linear_model(BagOfWords(min_count), logistic_regression())
+    return linear_model(BagOfWords(min_count, binary), logistic_regression())
 
 
-def linear_svm() -> LinearSVC:
-    return LinearSVC(dual=False, intercept_scaling=10)
+def linear_svm() -> CalibratedClassifierCV:
+    """Platt's method turns its margins into risks, which have a log loss. Tune `estimator__C`."""
+    svm = LinearSVC(dual=False, intercept_scaling=100)
+    return CalibratedClassifierCV(svm, cv=3, ensemble=False)
 
 
 class PooledVectors(TransformerMixin, BaseEstimator):
@@ -107,7 +112,7 @@ def linear_model(features: BaseEstimator, model: BaseEstimator) -> Pipeline:
 
 
 class Forest(ClassifierMixin, BaseEstimator):
-    """A random forest that adds trees, ten at a time, while development AUROC rises."""
+    """A random forest that adds trees, ten at a time, while the development loss falls."""
 
     def __init__(
         self,
@@ -121,19 +126,27 @@ class Forest(ClassifierMixin, BaseEstimator):
         self.leaf_size = leaf_size
         self.random_state = random_state
 
-    def fit(self, sentences: Any, labels: np.ndarray, validation_data: tuple[Any, Any]) -> Self:
-        self.features_ = clone(self.features).fit(sentences)
-        train, dev = (self.features_.transform(part) for part in (sentences, validation_data[0]))
+    def fit(
+        self, sentences: Any, labels: np.ndarray, validation_data: tuple[Any, Any] | None = None
+    ) -> Self:
+        self.features_, self.classes_ = clone(self.features).fit(sentences), np.unique(labels)
+        train = self.features_.transform(sentences)
         growing = RandomForestClassifier(
-            min_samples_leaf=self.leaf_size, warm_start=True, random_state=self.random_state
+            self.max_trees,
+            min_samples_leaf=self.leaf_size,
+            warm_start=True,
+            random_state=self.random_state,
         )
-        best = -np.inf
+        if validation_data is None:
+            self.forest_ = growing.fit(train, labels)
+            return self
+        dev, best = self.features_.transform(validation_data[0]), np.inf
         for trees in [*range(10, self.max_trees, 10), self.max_trees]:
             growing.set_params(n_estimators=trees).fit(train, labels)
-            auroc = roc_auc_score(validation_data[1], growing.predict_proba(dev)[:, 1])
-            if auroc <= best:
+            loss = log_loss(validation_data[1], growing.predict_proba(dev), labels=self.classes_)
+            if loss >= best:
                 break
-            best, self.forest_, self.classes_ = auroc, deepcopy(growing), growing.classes_
+            best, self.forest_, self.stop_ = loss, deepcopy(growing), {"max_trees": trees}
         return self
 
     def predict_proba(self, sentences: Any) -> np.ndarray:

@@ -18,7 +18,7 @@ from deeprlib.models.initial import initial_vectors, initial_weights
 from deeprlib.models.network import Network
 from deeprlib.models.optimizers import DEFAULT_RATES
 from deeprlib.models.options import check_options
-from deeprlib.models.ridge import blend
+from deeprlib.models.ridge import blend, level
 from deeprlib.models.threads import Spread, cores
 from deeprlib.models.training import Descent, fast_epoch, train
 from deeprlib.sentences.corpus import Sentences
@@ -68,6 +68,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     history_ : for each epoch, `epoch` (from 1), `train_loss` and, if validating, `dev_loss`.
         With several seeds it is the first one's.
     best_epoch_ : the epoch whose weights were kept.
+    stop_ : the option that trains for as long without validation data.
     """
 
     def __init__(
@@ -136,6 +137,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             runs = [self._train(data, dev, rng, spread) for _ in range(self.seeds)]
             self.network_ = averaged([network for network, *_ in runs])
             _, self.history_, self.best_epoch_ = runs[0]
+            self.stop_ = {"epochs": np.mean([epoch for *_, epoch in runs])}
             self.counting_: CountingPath | None = None
             if self.half_lives is not None:
                 self._add_counting(self.half_lives, data, dev)
@@ -165,14 +167,36 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         """Each path learns alone, so makes its own mistakes, which the blend averages out."""
         path, bias = CountingPath.fit(*data, half_lives, self.pretrained)
-        shares, shift = np.array(PATH_SHARES), 0.0
+
+        def paths(sentences: Sentences) -> np.ndarray:
+            return np.c_[self.network_.logits(self._trim(sentences)), path.logits(sentences) + bias]
+
+        odds, labels, shares = paths(data[0]), data[1], np.array(PATH_SHARES)
         if dev:
-            paths = np.c_[self.network_.logits(self._trim(dev[0])), path.logits(dev[0]) + bias]
-            shares, shift = blend(paths, dev[1], PATH_SHARES, spread=0.09)
+            held_out = paths(dev[0])
+            shares = blend(held_out, dev[1], PATH_SHARES, spread=0.09)
+            odds, labels = np.r_[odds, held_out], np.r_[labels, dev[1]]
+        # Shares that sum to more than one would otherwise make a rare outcome rarer still.
+        shift = level(odds @ shares, labels)
         weights = self.network_.weights
         weights["output"] *= shares[0]
         weights["output_bias"][:] = shares[0] * weights["output_bias"] + shares[1] * bias + shift
         self.counting_ = replace(path, weights=path.weights * np.float32(shares[1]))
+
+    def rescale(self, X: WordLists, y: ArrayLike, spread: float) -> Self:
+        """Give these records' log odds a standard deviation of `spread`, and the right mean risk.
+
+        An epoch too many or too few can halve the spread, or leave every risk too high. Early
+        stopping passes over such epochs, but a fixed number of epochs does not.
+        """
+        odds, weights = self.decision_function(X), self.network_.weights
+        scale = np.float32(spread / (odds.std() or spread))
+        weights["output"] *= scale
+        weights["output_bias"] *= scale
+        weights["output_bias"] += level(scale * odds, np.asarray(y) == self.classes_[1])
+        if self.counting_:
+            self.counting_ = replace(self.counting_, weights=self.counting_.weights * scale)
+        return self
 
     def decision_function(self, X: WordLists) -> np.ndarray:
         """The log odds of `classes_[1]`."""

@@ -1,20 +1,48 @@
-"""Fit and score any of the book's models in the same way."""
+"""Fit and score any of the book's models in the same way.
 
-from typing import Any
+A model that can stop early takes `validation_data`. Its `stop_` then holds the options, such as a
+number of epochs, that make it stop at the same place without any.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
+Labelled = tuple[Any, np.ndarray]
+
+
+class Attempt(NamedTuple):
+    model: BaseEstimator | None
+    risks: np.ndarray  # for the development rows
+    stop: dict[str, float]
+    history: list[dict[str, float]]
+    spread: float  # the standard deviation of a network's log odds in training, if it is not kept
+
 
 def fit_model(
-    estimator: BaseEstimator, train: tuple[Any, np.ndarray], dev: tuple[Any, np.ndarray]
+    estimator: BaseEstimator, train: Labelled, dev: Labelled | None = None
 ) -> BaseEstimator:
     """Fit a copy on `train`. A model that can stop early watches `dev`."""
-    if has_fit_parameter(estimator, "validation_data"):
+    if dev and has_fit_parameter(estimator, "validation_data"):
         return clone(estimator).fit(*train, validation_data=dev)
     return clone(estimator).fit(*train)
+
+
+def attempt(estimator: BaseEstimator, train: Labelled, dev: Labelled, keep: bool) -> Attempt:
+    """One fit of a search. The model itself, which can be large, comes back only to `keep`."""
+    model = fit_model(estimator, train, dev)
+    stop, history = getattr(model, "stop_", {}), getattr(model, "history_", [])
+    spread = model.decision_function(train[0]).std() if history and not keep else 0.0
+    return Attempt(model if keep else None, predict_risk(model, dev[0]), stop, history, spread)
+
+
+def refit(estimator: BaseEstimator, train: Labelled, spread: float) -> BaseEstimator:
+    """Fit a copy with no development rows. A network takes the `spread` of its earlier attempts."""
+    model = fit_model(estimator, train)
+    return model.rescale(*train, spread) if spread else model
 
 
 def predict_risk(model: BaseEstimator, inputs: Any) -> np.ndarray:

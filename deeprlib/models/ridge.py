@@ -12,26 +12,37 @@ from deeprlib.models.network import log_loss
 ROUNDS, STEPS_PER_ROUND = 6, 25
 
 
-def blend(
-    logits: np.ndarray, labels: np.ndarray, expected: Sequence[float], spread: float
-) -> tuple[np.ndarray, float]:
-    """A slope for each column of `logits`, and an intercept. One column makes it a calibration.
-
-    The slopes leave the `expected` ones only as far as the rows justify, since a development
-    split is often too small to fit them freely. `spread` is the prior's standard deviation.
-    """
-    centre = logits.mean(0)
-    inputs = np.c_[logits - centre, np.ones(len(labels))]
-    prior = np.append(expected, centre @ expected)
-    penalty = np.full(len(prior), spread**-2)
+def small_logistic(
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    offsets: np.ndarray | float = 0.0,
+    penalties: np.ndarray | float = 0.0,
+) -> np.ndarray:
+    """The weights of a few columns, added to `offsets`. scikit-learn's regression has no offset."""
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, moved = inputs @ weights, weights - prior
-        value = log_loss(odds, labels) * len(labels) + penalty @ moved**2 / 2
-        return value, (expit(odds) - labels) @ inputs + penalty * moved
+        odds = inputs @ weights + offsets
+        value = log_loss(odds, labels) * len(labels) + np.sum(penalties * weights**2) / 2
+        return value, (expit(odds) - labels) @ inputs + penalties * weights
 
-    weights = minimize(loss, prior, jac=True, method="L-BFGS-B").x
-    return weights[:-1], float(weights[-1] - centre @ weights[:-1])
+    return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="BFGS").x
+
+
+def level(odds: np.ndarray, labels: np.ndarray) -> float:
+    """What to add to these log odds, so that the mean risk is the rate of the outcome."""
+    return float(small_logistic(np.ones((len(odds), 1)), labels, odds)[0])
+
+
+def blend(
+    logits: np.ndarray, labels: np.ndarray, expected: Sequence[float], spread: float
+) -> np.ndarray:
+    """A slope for each column of `logits`, which leaves the `expected` one as the rows justify.
+
+    `spread` is the prior's standard deviation.
+    """
+    inputs = np.c_[logits - logits.mean(0), np.ones(len(labels))]
+    penalties = np.append(np.full(len(expected), spread**-2), 0)
+    return expected + small_logistic(inputs, labels, logits @ expected, penalties)[:-1]
 
 
 def grouped_ridge(

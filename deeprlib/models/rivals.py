@@ -15,7 +15,7 @@ from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 
 CARE_SCALE = 2  # the few features of care deserve a lighter penalty than the many codes
-MOST_TREES, PATIENCE = 2000, 40
+PATIENCE = 40  # trees
 
 
 class CareFeatures(TransformerMixin, BaseEstimator):
@@ -50,14 +50,22 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
     """LightGBM, adding trees while the development loss falls."""
 
     def __init__(
-        self, features: BaseEstimator, leaves: int = 8, leaf_size: int = 30, random_state: int = 0
+        self,
+        features: BaseEstimator,
+        leaves: int = 8,
+        leaf_size: int = 30,
+        max_trees: int = 2000,
+        random_state: int = 0,
     ) -> None:
         self.features = features
         self.leaves = leaves
         self.leaf_size = leaf_size
+        self.max_trees = max_trees
         self.random_state = random_state
 
-    def fit(self, sentences: Any, labels: np.ndarray, validation_data: tuple[Any, Any]) -> Self:
+    def fit(
+        self, sentences: Any, labels: np.ndarray, validation_data: tuple[Any, Any] | None = None
+    ) -> Self:
         import lightgbm  # slow to import
 
         self.features_, self.classes_ = clone(self.features).fit(sentences), np.arange(2)
@@ -78,9 +86,13 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
             "verbosity": -1,
         }
         train = lightgbm.Dataset(self.features_.transform(sentences), labels)
+        if validation_data is None:
+            self.trees_ = lightgbm.train(options, train, self.max_trees)
+            return self
         dev = train.create_valid(self.features_.transform(validation_data[0]), validation_data[1])
         stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-        self.trees_ = lightgbm.train(options, train, MOST_TREES, [dev], callbacks=[stop])
+        self.trees_ = lightgbm.train(options, train, self.max_trees, [dev], callbacks=[stop])
+        self.stop_ = {"max_trees": self.trees_.best_iteration}
         return self
 
     def predict_proba(self, sentences: Any) -> np.ndarray:

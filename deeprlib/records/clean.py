@@ -65,7 +65,16 @@ def make_records(
     everyone, end_rule = with_observation(everyone, activity, options)
     names = code_table("name") if names is None else names
     return Records(
-        events, stays, everyone, ledger, end_rule, knows_unplanned, source, remarks, names
+        events,
+        stays,
+        everyone,
+        ledger,
+        end_rule,
+        knows_unplanned,
+        source,
+        remarks,
+        names,
+        data_end=options.data_end,
     )
 
 

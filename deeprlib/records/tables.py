@@ -1,8 +1,8 @@
 """The tidy tables that every reader produces."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -144,11 +144,28 @@ class Records:
     names: pl.DataFrame  # `kind, system, code, name`, where the data brings a dictionary
     # `kind, system, code, group`, for each code of the events that `code_groups` covers
     groups: pl.DataFrame = field(default_factory=lambda: code_table("group"))
+    data_end: date | None = None  # the last day that the records cover, if the user said
 
     @property
     def outcome(self) -> str:
         """What a readmission is called on this data."""
         return "unplanned readmission" if self.knows_unplanned else "all-cause readmission"
+
+    def up_to_data_end(self) -> "Records":
+        """The records as they stood on `data_end`, for designs that ask for no follow-up.
+
+        Each stay keeps its number, so the result is for choosing rows and not for sentences.
+        """
+        if self.data_end is None:
+            return self
+
+        def by_then(column: str) -> pl.Expr:
+            return pl.col(column).dt.date() <= self.data_end
+
+        stays = self.admissions.filter(by_then("admitted"))
+        stays = stays.with_columns(pl.when(by_then("discharged")).then("discharged"))
+        events = self.events.filter(by_then("time") | pl.col("prevalent"))
+        return replace(self, admissions=stays, events=events)
 
     def __repr__(self) -> str:
         return f"<Records: {self.source}>"

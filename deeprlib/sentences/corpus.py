@@ -79,6 +79,13 @@ class Sentences:
         """Trim each sentence to its last `words` words."""
         return replace(self, starts=np.maximum(self.starts, self.stops - words))
 
+    def shuffled(self, seed: int) -> "Sentences":
+        """Each sentence's words in a random order, and with no dates."""
+        lengths, places = self.lengths, self.positions()
+        sentence, stops = np.repeat(np.arange(len(self)), lengths), lengths.cumsum()
+        order = np.lexsort((np.random.default_rng(seed).random(len(places)), sentence))
+        return Sentences(self.lexicon, self.tokens[places[order]], stops - lengths, stops)
+
     def without(self, words: Collection[str]) -> Self:
         """Delete every occurrence of `words`."""
         kept = np.array([word not in words for word in self.lexicon], bool)[self.tokens]

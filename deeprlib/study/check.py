@@ -119,7 +119,7 @@ def _study_lines(study: Facts, outcome: str) -> list[str]:
     name = outcome if study["task"] == "readmission" else study["task"].replace("_", " ")
     size = f"cases {study['cases']:,} of {study['rows']:,}"
     if study["supported"]:
-        pooled = f", pooled over {study['folds']} folds" * (study["folds"] > 1)
+        pooled = f", averaged over {study['folds']} folds" * (study["folds"] > 1)
         return [f"yes  {name}, {study['design']} design: {size}{pooled}"]
     excluded = "; ".join(f"{why} ({rows:,})" for why, rows in study["excluded"].items())
     details = [f"Left out: {excluded}."] * bool(excluded) + [study["reason"]]

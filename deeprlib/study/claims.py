@@ -6,7 +6,7 @@ from typing import Any
 from deeprlib.evaluation.metrics import Scores
 from deeprlib.evaluation.verdicts import verdict
 from deeprlib.study.comparison import Comparison
-from deeprlib.study.onset import BOW, CNN
+from deeprlib.study.onset import BINARY, BOW, CNN, RELU, SHUFFLED
 
 CLOSE = 0.02  # what "among the best", "barely" and "comparable" are taken to allow
 POOLED_LR = ("pooled_lr", "W2v-All")
@@ -14,7 +14,7 @@ BASELINES = [
     (f"{kind}_{model}", inputs)
     for kind, inputs in (("bow", "BofW"), ("pooled", "W2v-All"))
     for model in ("lr", "svm", "rf")
-]
+] + [BINARY]
 
 
 def judged(
@@ -30,12 +30,13 @@ def judged(
 
 
 def onset_claims(disease: str, result: Comparison) -> Iterator[dict[str, Any]]:
-    """The claims of sections 2.2, 3.2.1 and 3.2.2."""
+    """The claims of sections 2.2, 3.1.2, 3.2.1, 3.2.2 and 4."""
     leads = [result[CNN] - result[baseline] for baseline in BASELINES]
     lr, svm, forest = (
         result[f"pooled_{model}", "W2v-All"] - result[f"bow_{model}", "BofW"]
         for model in ("lr", "svm", "rf")
     )
+    lr = min(lr, result[POOLED_LR] - result[BINARY], key=lambda gain: gain["auroc"])
     structure = result[CNN] - result[POOLED_LR]
     if disease == "diabetes":
         yield judged(disease, "The network beats every baseline", leads)
@@ -47,12 +48,14 @@ def onset_claims(disease: str, result: Comparison) -> Iterator[dict[str, Any]]:
     yield judged(disease, "The network does best on word2vec input", other_inputs)
     one_width = result[CNN] - result["cnn", "W2v one width"]
     yield judged(disease, "Several widths beat one", [one_width])
+    yield judged(disease, "Tanh beats ReLU", [result[CNN] - result[RELU]])
+    yield judged(disease, "The order of events helps", [result[CNN] - result[SHUFFLED]])
     yield judged(disease, "Word2vec helps both linear models", [lr, svm])
     no_gain = Scores(-forest.draws)
     yield judged(disease, "The forest loses little without word2vec", [no_gain], -CLOSE)
     summed = result["pooled_lr", "W2v-Sum"]
-    rivals = [summed - result["pooled_lr", "Rand-Sum"], summed - result[BOW]]
-    yield judged(disease, "Summed word2vec beats random vectors and counts", rivals)
+    rivals = [summed - result[key] for key in (("pooled_lr", "Rand-Sum"), BOW, BINARY)]
+    yield judged(disease, "Summed word2vec beats random vectors and bag of words", rivals)
 
 
 def early_claims(disease: str, results: dict[int, Comparison]) -> Iterator[dict[str, Any]]:

@@ -8,8 +8,9 @@ from deeprlib.models.presets import deepr_plus
 from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.study.comparison import Candidate, Key
+from deeprlib.study.comparison import Key
 from deeprlib.study.session import Study
+from deeprlib.study.tuning import Candidate
 
 CARE_WORD2VEC = (32, 20, 5, 5)  # dimension, window, minimum count, epochs
 CARE_LR, TREES, PLUS = (
@@ -19,7 +20,8 @@ CARE_LR, TREES, PLUS = (
 )
 MODEL_NAMES = {
     "length": "Record length alone",
-    "bow_lr": "Bag of words",
+    "bow_lr": "Bag of words, counts",
+    "bow_binary": "Bag of words, binary",
     "cnn": "The paper's network",
     "utilisation_lr": "Logistic regression on care",
     "boosted_trees": "LightGBM on care",
@@ -27,13 +29,25 @@ MODEL_NAMES = {
 }
 
 
-def word_candidates(study: Study, sentences: Sentences, variant: str) -> dict[Key, Candidate]:
-    """Bag of words, and Deepr from a random start."""
-    size, network = study.size, DeeprClassifier(random_state=study.seed)
+def bags_of_words(
+    study: Study, sentences: Sentences, variant: str, min_count: int | None = None
+) -> dict[Key, Candidate]:
+    """The papers' baseline, on raw counts, and a well-made one, on presence or absence."""
+    penalties = study.size.inverse_penalties
+    lighter = [c for c in penalties if c >= 0.003]  # features of 0 or 1 need larger weights
     return {
-        ("bow_lr", variant): Candidate(bow_lr(), sentences, {"model__C": size.inverse_penalties}),
-        ("cnn", variant): Candidate(network, sentences, {"l2": size.network_penalties}),
+        ("bow_lr", variant): Candidate(bow_lr(min_count), sentences, {"model__C": penalties}),
+        ("bow_binary", variant): Candidate(
+            bow_lr(min_count, binary=True), sentences, {"model__C": lighter}
+        ),
     }
+
+
+def word_candidates(study: Study, sentences: Sentences, variant: str) -> dict[Key, Candidate]:
+    """The bags of words, and Deepr from a random start."""
+    grid = {"l2": study.size.network_penalties}
+    network = Candidate(DeeprClassifier(random_state=study.seed), sentences, grid)
+    return bags_of_words(study, sentences, variant) | {("cnn", variant): network}
 
 
 def care_candidates(

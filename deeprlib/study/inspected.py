@@ -1,6 +1,7 @@
 """The trained networks that the chapters on interpretation look inside."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -9,11 +10,11 @@ from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.counts import word_table
-from deeprlib.study.comparison import Candidate
 from deeprlib.study.onset import Onset
 from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
+from deeprlib.study.tuning import Candidate, Search, Tuned, tune
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,12 +23,31 @@ class Inspected:
 
     task: Task
     model: DeeprClassifier
-    sentences: Sentences  # one for each row of the cohort
+    candidate: Candidate  # at the grid point that was chosen
 
     @classmethod
     def of(cls, task: Task, candidate: Candidate) -> "Inspected":
-        (tuned,) = task.compare({("cnn", ""): candidate}).tuned["cnn", ""]
-        return cls(task, tuned.model, candidate.inputs)
+        return cls.chosen(
+            task, candidate, task.compare({("cnn", ""): candidate}).tuned["cnn", ""][0]
+        )
+
+    @classmethod
+    def chosen(cls, task: Task, candidate: Candidate, tuned: Tuned) -> "Inspected":
+        grid = {name: [value] for name, value in tuned.parameters.items()}
+        return cls(task, tuned.model, replace(candidate.in_fold(0), grid=grid))
+
+    @classmethod
+    def each(cls, pairs: Sequence[tuple[Task, Candidate]]) -> list["Inspected"]:
+        """Several at once, which share the cores."""
+        study = pairs[0][0].study
+        searches = [Search(task.cohort, task.folds[0], one.in_fold(0)) for task, one in pairs]
+        tuned = tune(searches, study.cache, study.seed)
+        return [cls.chosen(*pair, one) for pair, one in zip(pairs, tuned, strict=True)]
+
+    @property
+    def sentences(self) -> Sentences:
+        """One for each row of the cohort."""
+        return self.candidate.inputs
 
     @property
     def word2vec(self) -> WordVectors:

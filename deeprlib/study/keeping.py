@@ -3,26 +3,42 @@
 import numpy as np
 import polars as pl
 
+from deeprlib.evaluation.calibration import recalibration
 from deeprlib.explain.contributions import Explainer
 from deeprlib.models.classifier import DeeprClassifier
-from deeprlib.models.ridge import blend
 from deeprlib.sentences.words import code_word
-from deeprlib.study.saved import Card, SavedModel
+from deeprlib.study.saved import Card, SavedModel, refusal_file
 from deeprlib.study.sources import needed_sources, source_shares
 from deeprlib.study.task import Task
+from deeprlib.study.tuning import Tuned
 
 
-def keep_model(task: Task, model: DeeprClassifier) -> SavedModel:
-    """`model` was fitted on the task's first fold, whose development patients calibrate it."""
+def keep_model(task: Task, *networks: Tuned) -> SavedModel | str:
+    """Save the best of the first fold's `networks` that beats a constant, or say why not."""
+    folder = task.study.folder / "models" / task.cohort.task
+    for tuned in sorted(networks, key=lambda one: one.loss):
+        rows, risks, fits = tuned.held_out
+        ids = task.cohort.rows["patient_id"][rows]
+        if found := recalibration(task.cohort.labels[rows], risks, ids, fits):
+            saved = _saveable(task, tuned.model, *found)
+            saved.save(folder)
+            return saved
+    reason = (
+        f"No model of {task.outcome} was saved. On patients whom it had not learned from, its "
+        "risks could not be told from one risk for everyone. It needs more patients with the "
+        "outcome, or records that say more about them."
+    )
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    refusal_file(folder).write_text(reason + "\n", "utf-8")
+    return reason
+
+
+def _saveable(task: Task, model: DeeprClassifier, slope: float, intercept: float) -> SavedModel:
     study, fold, records = task.study, task.folds[0], task.records
     sequencing = task.care if model.counting_ else task.sequencing
     sentences = (
         task.timelines if model.counting_ else sequencing.sentences(records, task.cohort.rows)
     )
-    slope, intercept = 1.0, 0.0
-    if not model.counting_:  # blending its two paths has calibrated Deepr+ already
-        odds = model.decision_function(sentences[fold.dev])[:, None]
-        (slope,), intercept = blend(odds, task.cohort.labels[fold.dev], [1], spread=0.25)
     words = model.vocabulary_.words
     names = records.names.select(code_word(pl.col("code")), "name")
     card = Card(
@@ -46,9 +62,7 @@ def keep_model(task: Task, model: DeeprClassifier) -> SavedModel:
     )
     saved = SavedModel(card, Explainer.around(model, sentences[fold.train]))
     needs = needed_sources(saved, records, task.cohort.rows[fold.dev])
-    saved = SavedModel(card.model_copy(update={"needs": needs}), saved.explainer)
-    saved.save(study.folder / "models" / task.cohort.task)
-    return saved
+    return SavedModel(card.model_copy(update={"needs": needs}), saved.explainer)
 
 
 def _history_days(task: Task) -> int | None:

@@ -1,6 +1,7 @@
 """The motif study: mining a book's networks, repeating it, and proving it on known answers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,6 @@ from deeprlib.evaluation.metrics import Estimate
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.explain.motifs import check_held_out, mine, strongest
 from deeprlib.explain.names import motif_name
-from deeprlib.models.fitting import fit_model
 from deeprlib.sentences.readmission import readmission_sentences
 from deeprlib.study.inspected import Inspected
 from deeprlib.study.output import write_csv
@@ -32,20 +32,15 @@ def mined_motifs(networks: Sequence[Inspected]) -> list[pl.DataFrame]:
 def retrained(networks: Sequence[Inspected], shift: int) -> list[Inspected]:
     """The same networks on the same patients, from another seed and, for Deepr, another shuffle."""
     study = networks[0].task.study
-    seed, inputs, calls = study.seed + shift, [], []
+    seed, pairs = study.seed + shift, []
     for network in networks:
         task, sentences = network.task, network.sentences
         if isinstance(task, Readmission):
             order = study.settings.order
             sentences = readmission_sentences(task.records, task.cohort.rows, order, seed)
-        train, dev, _ = ((sentences[rows], task.cohort.labels[rows]) for rows in task.cohort.split)
-        calls.append((clone(network.model).set_params(random_state=seed), train, dev))
-        inputs.append(sentences)
-    models = study.cache.map(fit_model, calls)
-    return [
-        Inspected(network.task, model, sentences)
-        for network, model, sentences in zip(networks, models, inputs, strict=True)
-    ]
+        estimator = clone(network.candidate.estimator).set_params(random_state=seed)
+        pairs.append((task, replace(network.candidate, estimator=estimator, inputs=sentences)))
+    return Inspected.each(pairs)
 
 
 def checked(network: Inspected, motifs: pl.DataFrame) -> pl.DataFrame:
@@ -63,18 +58,7 @@ def known_answers(study: Study, signal: str, seeds: int = 3) -> list[dict[str, i
         )
         for shift in range(seeds)
     ]
-    candidates = [task.network("rand") for task in tasks]
-    calls = [
-        (
-            one.estimator,
-            *((one.inputs[rows], task.cohort.labels[rows]) for rows in task.folds[0][:2]),
-        )
-        for task, one in zip(tasks, candidates, strict=True)
-    ]
-    networks = [
-        Inspected(task, model, task.sentences())
-        for task, model in zip(tasks, study.cache.map(fit_model, calls), strict=True)
-    ]
+    networks = Inspected.each([(task, replace(task.network("rand"), grid={})) for task in tasks])
     counts = []
     for network, mined in zip(networks, mined_motifs(networks), strict=True):
         top = checked(network, strongest(mined))

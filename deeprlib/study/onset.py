@@ -16,9 +16,11 @@ from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import onset_sentences, records_before
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
-from deeprlib.study.comparison import Candidate, Comparison, Key
+from deeprlib.study.comparison import Comparison, Key
+from deeprlib.study.contenders import bags_of_words
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task, supported
+from deeprlib.study.tuning import Candidate
 
 DIMENSION, WINDOW, MIN_COUNT = 200, 20, 5
 WORD2VEC = DIMENSION, WINDOW, MIN_COUNT, 5  # the last is epochs
@@ -29,6 +31,8 @@ NETWORK_INPUTS: dict[str, dict[str, Any]] = {
     "W2v fine-tuned": {"embedding": "trained"},
     "W2v fixed and fine-tuned": {"embedding": "both"},
     "W2v one width": {"embedding": "fixed", "widths": (3,), "filters": 300},
+    "W2v with ReLU": {"embedding": "fixed", "activation": "relu"},
+    "W2v shuffled": {"embedding": "fixed"},
 }
 POOLINGS = {
     "Rand-Sum": ("sum",),
@@ -37,7 +41,8 @@ POOLINGS = {
     "W2v-Max": ("max",),
     "W2v-All": ("sum", "min", "max"),
 }
-CNN, BOW = ("cnn", "W2v"), ("bow_lr", "BofW")
+CNN, BOW, BINARY = ("cnn", "W2v"), ("bow_lr", "BofW"), ("bow_binary", "binary BofW")
+RELU, SHUFFLED = ("cnn", "W2v with ReLU"), ("cnn", "W2v shuffled")
 
 
 class Onset(Task):
@@ -71,8 +76,10 @@ class Onset(Task):
         return self.learn_vectors(corpus, everyone["patient_id"], *WORD2VEC, self.study.seed)
 
     def candidate(self, model: str, inputs: str) -> Candidate:
-        """`model` is cnn, or bow_ or pooled_ before lr, svm or rf."""
+        """`model` is cnn, bow_binary, or bow_ or pooled_ before lr, svm or rf."""
         size, seed = self.study.size, self.study.seed
+        if (model, inputs) in (BOW, BINARY):
+            return bags_of_words(self.study, self.sentences, inputs, MIN_COUNT)[model, inputs]
         pretrained = inputs.startswith("W2v")
         per_fold: dict[str, Any] = {}
         if model == "cnn":
@@ -80,7 +87,8 @@ class Onset(Task):
                 vocabularies = [Vocabulary.of(vectors) for vectors in self.vectors]
                 per_fold = {"pretrained": self.vectors, "vocabulary": vocabularies}
             network = che_network(seed, **NETWORK_INPUTS[inputs])
-            return Candidate(network, self.sentences, per_fold=per_fold)
+            words = self.sentences.shuffled(seed) if inputs == SHUFFLED[1] else self.sentences
+            return Candidate(network, words, per_fold=per_fold)
 
         features: baselines.BagOfWords | baselines.PooledVectors = baselines.BagOfWords(MIN_COUNT)
         if inputs in POOLINGS:
@@ -89,16 +97,15 @@ class Onset(Task):
         if model.endswith("rf"):
             forest = baselines.Forest(features, random_state=seed)
             return Candidate(forest, self.sentences, {"leaf_size": (1, 10)}, per_fold)
-        linear = (
-            baselines.linear_svm() if model.endswith("svm") else baselines.logistic_regression()
-        )
-        # The hinge loss is steeper than the log loss, so the SVM's useful C is smaller.
-        penalties = np.array(size.inverse_penalties) / (10 if model.endswith("svm") else 1)
-        grid = {"model__C": penalties.tolist()}
+        linear, grid = baselines.logistic_regression(), {"model__C": size.inverse_penalties}
+        if model.endswith("svm"):
+            # The hinge loss is steeper than the log loss, so the SVM's useful C is smaller.
+            linear = baselines.linear_svm()
+            grid = {"model__estimator__C": tuple(c / 10 for c in size.inverse_penalties[::2])}
         return Candidate(baselines.linear_model(features, linear), self.sentences, grid, per_fold)
 
     def papers_models(self) -> dict[Key, Candidate]:
-        return {key: self.candidate(*key) for key in (BOW, CNN)}
+        return {key: self.candidate(*key) for key in (BOW, BINARY, CNN)}
 
     def evaluate(self, keys: list[Key]) -> Comparison:
         return self.compare({key: self.candidate(*key) for key in keys})

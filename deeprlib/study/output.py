@@ -1,7 +1,7 @@
 """Write files without losing earlier ones, or anyone else's."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -67,12 +67,12 @@ def claim(out: Path, names: list[str], marker: str = ".made-by-deepr") -> None:
     (out / marker).touch()
 
 
-def publish(moves: dict[Path, Path], previous: Path) -> None:
-    """Move finished folders into place, and the ones they replace into `previous`."""
+def publish(moves: dict[Path, Path], previous: Path, outdated: Iterable[Path] = ()) -> None:
+    """Move finished work into place, and what it replaces or makes `outdated` into `previous`."""
     previous.mkdir(exist_ok=True)
+    for old in filter(Path.exists, [*moves.values(), *outdated]):
+        shutil.rmtree(previous / old.name, ignore_errors=True)
+        old.replace(previous / old.name)
     for source, target in moves.items():
-        if target.exists():
-            shutil.rmtree(previous / target.name, ignore_errors=True)
-            target.rename(previous / target.name)
         target.parent.mkdir(exist_ok=True)
         source.rename(target)

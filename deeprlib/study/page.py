@@ -16,10 +16,11 @@ from matplotlib.figure import Figure
 
 from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.errors import Unsupported
-from deeprlib.evaluation.metrics import Estimate
+from deeprlib.evaluation.metrics import Estimate, number
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
+from deeprlib.study.saved import SavedModel
 
 DOTS_PER_INCH = 170
 STANDINGS = {1: "is ahead of", -1: "is behind", 0: "cannot be told from"}
@@ -53,6 +54,15 @@ def say_unsupported(reasons: list[str], anything_left: bool = True) -> None:
         raise Unsupported(" ".join(reasons))
     for reason in reasons:
         say(f"**Left out.** {reason}")
+
+
+def say_kept(kept: SavedModel | str) -> None:
+    """What `keep_model` saved, or why it saved nothing."""
+    if isinstance(kept, str):
+        return say(f"**Not saved.** {kept}")
+    name = "Deepr+" if kept.card.model == "deepr_plus" else "the paper's network"
+    return say(f"""**Saved.** The model of {kept.card.outcome} is {name}. Calibration multiplied
+    its log odds by {kept.card.slope:.2f}.""")
 
 
 def show_table(rows: pl.DataFrame | Iterable[Mapping[str, Any]], caption: str = "") -> None:
@@ -118,6 +128,16 @@ def standing(first: str, leads: Mapping[str, Estimate]) -> str:
     return f"{first} {listed(clauses, ', and ')}"
 
 
+def where_it_holds(leads: Mapping[str, Estimate]) -> str:
+    """For a claim that a lead is positive: `holds for a, and is undecided for b and c`."""
+    clauses = [
+        f"{verdict} for {listed(names)}"
+        for sign, verdict in {1: "holds", -1: "fails", 0: "is undecided"}.items()
+        if (names := [name for name, lead in leads.items() if lead.sign == sign])
+    ]
+    return listed(clauses, ", and ")
+
+
 def _caption(text: str) -> str:
     return f'<p class="deepr-caption">{escape(" ".join(text.split()))}</p>' if text else ""
 
@@ -132,7 +152,7 @@ def _cell(value: Any) -> str:
         case bool():
             return "yes" if value else "no"
         case float():
-            return f"{value:.3f}".replace("-", "−")
+            return number(value)
         case int():
             return f"{value:,}"
         case datetime():

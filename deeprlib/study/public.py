@@ -1,7 +1,8 @@
-"""The whole comparison, on MEPS, UCI Diabetes 130 and DE-SynPUF."""
+"""The whole comparison, on MEPS, UCI Diabetes 130 and DE-SynPUF, from several seeds."""
 
 import platform
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import permutations
@@ -11,83 +12,83 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.cohort import Cohort, Flow
-from deeprlib.cohorts.folds import folds_for, may_learn_from
+from deeprlib.cohorts.cohort import Cohort, Flow, Fold
+from deeprlib.cohorts.folds import may_learn_from
 from deeprlib.cohorts.splits import DEV_SHARE, TRAIN_SHARE, draw, split_at, with_split
 from deeprlib.errors import UserError
-from deeprlib.evaluation.calibration import calibration
 from deeprlib.evaluation.metrics import Estimate
 from deeprlib.models.word2vec import word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences import uci
-from deeprlib.sentences.corpus import Sentences
-from deeprlib.study.ablation import WHOLE, ablate
+from deeprlib.study.ablation import ablate, changes, likeness_to_counting
 from deeprlib.study.cache import NUMERIC_LIBRARIES
-from deeprlib.study.comparison import Comparison, Trial, compare
+from deeprlib.study.comparison import Comparison, Key, Trial, compare, over_seeds
 from deeprlib.study.contenders import CARE_WORD2VEC, care_candidates, word_candidates
-from deeprlib.study.onset import Onset
+from deeprlib.study.onset import RELU, SHUFFLED, Onset
 from deeprlib.study.readmission import Readmission
-from deeprlib.study.recorded import UNSEEN, Record
+from deeprlib.study.recorded import LATER_PANELS, NOISE, Record
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
+from deeprlib.study.trials import run_trials
+from deeprlib.study.tuning import Candidate
+from deeprlib.study.walks import BINARY, COUNTS, NETWORK, walks_without_signal
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "meps": {"min_events": 10},
     "uci-diabetes-130": {},
     "de-synpuf": {"data_end": "2009-12-31"},  # claims thin out in 2010
 }
-LAST_DESIGN_PANEL = 14
+SEEDS = 5
+LAST_EARLY_PANEL = 14
+CHES_VARIANTS = {"cnn_relu": RELU, "cnn_shuffled": SHUFFLED}
+COMPARED = ("auroc", "auprc", "accuracy", "log_loss")
 Row = dict[str, Any]
 
 
 def compute_record(study: Study, folder: Path, tell: Callable[[str], object] = str) -> Record:
-    """`tell` hears the name of each comparison as it starts."""
+    """`tell` hears the name of each comparison as it ends."""
     if missing := [name for name in SETTINGS if not (folder / name).is_dir()]:
         raise UserError(f"{folder} has no folder named {missing[0]}. See the public data chapter.")
-    meps, synpuf = (study.reading(folder / n, **SETTINGS[n]) for n in ("meps", "de-synpuf"))
-    rows: list[Row] = []
-    for name, task in _tasks(meps, synpuf):
-        tell(f"{name}, {task.cohort.design} design")
-        prospective = task.cohort.design == "prospective"
-        candidates = task.contenders() if prospective else task.papers_models()
-        sentences = next(iter(candidates.values())).inputs
-        test = np.concatenate([fold.test for fold in task.folds])
-        rows += _rows(name, task.compare(candidates), sentences[test])
-        if name == "MEPS readmission" and prospective:
-            scores = ablate(task)
-            shared = rows[-1] | {"design": "ablation", "minus": None, "metric": "auroc"}
-            rows += [
-                shared | {"model": part} | (without - scores[WHOLE])["auroc"]._asdict()
-                for part, without in scores.items()
-                if part != WHOLE
-            ]
-    tell("UCI readmission")
     files = sorted((folder / "uci-diabetes-130").glob("diabetic_data.csv*"))
     if not files:
         raise UserError(f"{folder / 'uci-diabetes-130'} has no diabetic_data.csv.")
     stays = uci.read_stays(files[0])
-    rows += _rows("UCI readmission", *_uci(study, stays))
+    records = {n: study.reading(folder / n, **SETTINGS[n]).records() for n in ("meps", "de-synpuf")}
+    seeds = list(range(study.seed, study.seed + SEEDS))
+    runs: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
+    for seed in seeds:
+        meps, synpuf = (
+            study.reading(folder / name, found, seed=seed, **SETTINGS[name])
+            for name, found in records.items()
+        )
+        for name, design, result in _comparisons(meps, synpuf, stays):
+            tell(f"Seed {seed}: {name}, {design}")
+            runs[name, design].append(replace(result, tuned={}))
+    rows = [row for (name, design), each in runs.items() for row in _rows(name, design, each)]
     about = {
-        "settings": {"seed": study.seed, "size": study.settings.size} | SETTINGS,
+        "settings": {"seeds": seeds, "size": study.settings.size} | SETTINGS,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in ("deeprlib", *NUMERIC_LIBRARIES)},
-        "rows": {
-            "meps": _counts(meps.records()),
+        "rows": {name: _counts(found) for name, found in records.items()}
+        | {
             "uci-diabetes-130": {
                 "patients": stays["patient_id"].n_unique(),
                 "admissions": len(stays),
-            },
-            "de-synpuf": _counts(synpuf.records()),
+            }
         },
+        "meps_median_words": np.median(Readmission(meps, "prospective").sentences().lengths),
+        "meps_likeness_to_counting": round(
+            likeness_to_counting(over_seeds(runs["MEPS readmission", "ablation"])), 4
+        ),
     }
     return Record(pl.DataFrame(rows, infer_schema_length=None), about)
 
 
-def unseen_panels(meps: Study) -> Readmission:
-    """Learn from the panels on which Deepr+ was designed, and test on the later ones."""
+def later_panels(meps: Study) -> Readmission:
+    """Learn from the earlier panels, and test on the later ones."""
     records = meps.records()
     ids = records.patients["patient_id"]
-    later = ids.str.extract(r"^(\d+)").cast(pl.Int32) > LAST_DESIGN_PANEL
+    later = ids.str.extract(r"^(\d+)").cast(pl.Int32) > LAST_EARLY_PANEL
     position = (
         pl.when(later).then(1).otherwise(draw(ids, meps.seed, "split") * (TRAIN_SHARE + DEV_SHARE))
     )
@@ -96,23 +97,51 @@ def unseen_panels(meps: Study) -> Readmission:
     return Readmission(meps.reading(meps.settings.data, records), "prospective")
 
 
-def _tasks(meps: Study, synpuf: Study) -> Iterator[tuple[str, Task]]:
-    yield UNSEEN, unseen_panels(meps)
+def _comparisons(
+    meps: Study, synpuf: Study, stays: pl.DataFrame
+) -> Iterator[tuple[str, str, Comparison]]:
+    """MEPS has few cases, so takes five folds for each seed. The two large sets take one split."""
+    yield LATER_PANELS, "prospective", _of_task(later_panels(meps))
     for design in ("prospective", "paper"):
-        yield "MEPS readmission", Readmission(meps, design, pooled=True)
+        readmission = Readmission(meps, design, pooled=True)
+        yield "MEPS readmission", design, _of_task(readmission)
+        if design == "prospective":
+            yield "MEPS readmission", "ablation", ablate(readmission)
         for disease in meps.settings.targets:
             task = Onset(meps, disease, design, pooled=True)
-            yield f"MEPS {task.name}", task
-        yield "DE-SynPUF readmission", Readmission(synpuf, design, pooled=True)
+            yield f"MEPS {task.name}", design, _of_task(task)
+        yield "DE-SynPUF readmission", design, _of_task(Readmission(synpuf, design))
+    yield "UCI readmission", "prospective", _uci(meps, stays)
+    first, *_, last = filter(None, walks_without_signal(meps)[0].trials().values())
+    for design, (cohort, folds, models) in {"paper": first, "prospective": last}.items():
+        trial = Trial(cohort, folds, {key: models[key] for key in (COUNTS, BINARY, NETWORK)})
+        result = run_trials(meps, {design: trial})[design]
+        yield NOISE, design, _with_length(result, models, folds)
 
 
-def _uci(study: Study, stays: pl.DataFrame) -> tuple[Comparison, Sentences]:
+def _of_task(task: Task) -> Comparison:
+    candidates = task.contenders() if task.cohort.design == "prospective" else task.papers_models()
+    if isinstance(task, Onset) and task.cohort.design == "paper":
+        candidates |= {(name, ""): task.candidate(*key) for name, key in CHES_VARIANTS.items()}
+    return _with_length(task.compare(candidates), candidates, task.folds)
+
+
+def _with_length(
+    result: Comparison, candidates: Mapping[Key, Candidate], folds: Sequence[Fold]
+) -> Comparison:
+    """Add the length of the first model's sentence, as a ranking that needs no training."""
+    lengths = next(iter(candidates.values())).inputs.lengths
+    result.add(("length", ""), np.concatenate([lengths[fold.test] for fold in folds]))
+    return result
+
+
+def _uci(study: Study, stays: pl.DataFrame) -> Comparison:
     eligible, seed = stays["eligible"].to_numpy(), study.seed
     codes, care = (uci.histories(stays, words) for words in (uci.code_words(), uci.care_words()))
     patients = stays.select("patient_id").unique(maintain_order=True)
     rows = with_split(stays.filter("eligible").select("patient_id", "label"), seed, patients)
     cohort = Cohort("readmission", "prospective", rows, Flow("stays", len(stays)), "", patients)
-    folds = folds_for(cohort, seed, pooled=True)
+    folds = [cohort.split]
     whole = care[stays["patient_id"].is_last_distinct().to_numpy()]
     corpora = [
         whole[may_learn_from(patients["patient_id"], cohort, fold, seed, turn)]
@@ -122,30 +151,36 @@ def _uci(study: Study, stays: pl.DataFrame) -> tuple[Comparison, Sentences]:
     candidates = word_candidates(study, codes[eligible], "codes")
     candidates |= care_candidates(study, care[eligible], vectors)
     trial = Trial(cohort, folds, candidates)
-    (result,) = compare([trial], study.cache, "auroc", study.size.resamples, seed)
-    return result, codes[eligible][np.concatenate([fold.test for fold in folds])]
+    (result,) = compare([trial], study.cache, study.size.resamples, seed)
+    return _with_length(result, candidates, folds)
 
 
-def _rows(name: str, result: Comparison, tested: Sentences) -> list[Row]:
+def _rows(name: str, design: str, runs: list[Comparison]) -> Iterator[Row]:
+    result = over_seeds(runs)
+    sizes = {"n_test": len(result.labels), "n_positive": int(result.labels.sum())}
+
     def row(model: str, metric: str, estimate: Estimate, minus: str | None = None) -> Row:
         return (
-            {"study": name, "design": result.cohort.design, "model": model, "minus": minus}
-            | {"metric": metric, **estimate._asdict()}
-            | {"n_test": len(result.labels), "n_positive": int(result.labels.sum())}
+            {"study": name, "design": design, "model": model, "minus": minus, "metric": metric}
+            | estimate._asdict()
+            | {column: round(total / len(runs)) for column, total in sizes.items()}
         )
 
-    scores = {model: found for (model, _), found in result.scores.items()}
-    rows = [row(m, k, scores[m][k]) for m in scores for k in ("accuracy", "auprc", "brier")]
-    for (model, _), risks in result.risks.items():
-        slope, intercept = calibration(result.labels, risks, result.rows["patient_id"])
-        rows += [row(model, "slope", slope), row(model, "intercept", intercept)]
-    scores["length"] = result.score(tested.lengths)
-    rows += [row(model, "auroc", found["auroc"]) for model, found in scores.items()]
-    return rows + [
-        row(first, "auroc", (scores[first] - scores[second])["auroc"], second)
-        for first, second in permutations(scores, 2)
-        if first in ("cnn", "deepr_plus")
-    ]
+    if design == "ablation":
+        yield from (row(part, "auroc", change) for part, change in changes(result).items())
+        return
+    for key in result.scores:
+        ranks_only = key[0] == "length" or name == NOISE  # whose models are not tuned
+        estimates = {"auroc": result[key]["auroc"]} if ranks_only else result.estimates(key)
+        yield from (row(key[0], *item) for item in estimates.items())
+    for first, second in permutations(result.scores, 2):
+        if first[0] in ("cnn", "deepr_plus"):
+            difference = result[first] - result[second]
+            for metric in COMPARED[: 1 if second[0] == "length" else None]:
+                yield row(first[0], metric, difference[metric], second[0])
+            by_seed = [(run[first] - run[second])["auroc"].value for run in runs]
+            spread = Estimate(float(np.mean(by_seed)), min(by_seed), max(by_seed))
+            yield row(first[0], "auroc_range_of_seeds", spread, second[0])
 
 
 def _counts(records: Records) -> dict[str, int]:

@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.models.baselines import bow_lr
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.readmission import readmission_sentences, whole_histories
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.words import GAP_WORDS
-from deeprlib.study.comparison import Candidate, Key
+from deeprlib.study.comparison import Key
+from deeprlib.study.contenders import bags_of_words
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
+from deeprlib.study.tuning import Candidate
 
-BOW = ("bow_lr", "with time")
+BOW, BINARY = ("bow_lr", "with time"), ("bow_binary", "with time")
 DEEPR = ("cnn", "word2vec init / with time")
 
 
@@ -27,8 +28,6 @@ class Readmission(Task):
     def __init__(self, study: Study, design: str, pooled: bool = False) -> None:
         records = study.records("hospital")
         super().__init__(study, records, readmission_cohort(records, design, study.seed), pooled)
-        if design == "paper":  # as the paper does; at natural prevalence accuracy says little
-            self.select_by = "accuracy"
         self.sequencing = Sequencing(
             style="deepr", moment="discharge", order=study.settings.order, seed=study.seed
         )
@@ -51,9 +50,9 @@ class Readmission(Task):
         options = 100, 5, self.study.settings.min_count, 5, seed
         return self.learn_vectors(corpus, histories["patient_id"], *options)
 
-    def bag_of_words(self, gaps: bool = True) -> Candidate:
-        grid = {"model__C": self.study.size.inverse_penalties}
-        return Candidate(bow_lr(self.study.settings.min_count), self.sentences(gaps), grid)
+    def bags_of_words(self, gaps: bool = True) -> dict[Key, Candidate]:
+        variant, study = "with time" if gaps else "without time", self.study
+        return bags_of_words(study, self.sentences(gaps), variant, study.settings.min_count)
 
     def network(
         self, init: str = "word2vec", gaps: bool = True, order: str | None = None
@@ -67,7 +66,7 @@ class Readmission(Task):
         return Candidate(network, self.sentences(gaps, order), grid, start)
 
     def papers_models(self) -> dict[Key, Candidate]:
-        return {BOW: self.bag_of_words(), DEEPR: self.network()}
+        return self.bags_of_words() | {DEEPR: self.network()}
 
     def true_risks(self, rows: pl.DataFrame) -> np.ndarray:
         """The simulator's own risk for each discharge."""

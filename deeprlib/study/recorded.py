@@ -9,14 +9,16 @@ import polars as pl
 
 from deeprlib.evaluation.metrics import Estimate
 from deeprlib.paths import DATA
+from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.output import replacing, write_csv
 
-UNSEEN = "MEPS readmission, unseen panels"
+LATER_PANELS = "MEPS readmission, later panels"
+NOISE = "Simulated readmission, no signal"
 
 
 @dataclass(frozen=True)
 class Record:
-    """A row of `results` whose `minus` names a model holds the paired difference from it."""
+    """Means over seeds. A row whose `minus` names a model holds the paired difference from it."""
 
     results: pl.DataFrame  # study, design, model, minus, metric, value, low, high, n_*
     about: dict[str, Any]  # settings, versions and input row counts
@@ -32,7 +34,9 @@ class Record:
             partial.write_text(json.dumps(self.about, indent=1) + "\n")
 
     def studies(self, design: str = "prospective") -> list[str]:
-        return self.results.filter(design=design)["study"].unique(maintain_order=True).to_list()
+        """Those of a public data set as a whole."""
+        names = self.results.filter(design=design)["study"].unique(maintain_order=True)
+        return [name for name in names if name not in (LATER_PANELS, NOISE)]
 
     def estimates(
         self,
@@ -47,6 +51,16 @@ class Record:
         )
         return {m: Estimate(*rest) for m, *rest in rows.select("model", *Estimate._fields).rows()}
 
+    def better_bag(self, study: str, design: str = "prospective") -> str:
+        """The bag of words with the higher AUROC."""
+        return max(BAGS_OF_WORDS, key=self.estimates(study, design).__getitem__)
+
+    def lead(
+        self, study: str, design: str = "prospective", model: str = "cnn", over: str | None = None
+    ) -> Estimate:
+        """In AUROC, by default over the better bag of words."""
+        return self.estimates(study, design, minus=over or self.better_bag(study, design))[model]
+
     def size(self, study: str, design: str = "prospective") -> tuple[int, int]:
-        """The rows tested, and how many had the outcome."""
+        """The rows that a seed tests, and how many had the outcome."""
         return self.results.filter(study=study, design=design).select("n_test", "n_positive").row(0)

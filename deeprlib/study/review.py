@@ -12,7 +12,6 @@ from deeprlib.cohorts.periods import from_any_time, split_by_time
 from deeprlib.cohorts.readmission import HORIZON
 from deeprlib.cohorts.walk import new_to
 from deeprlib.errors import Unsupported
-from deeprlib.evaluation.calibration import Calibration, calibration
 from deeprlib.evaluation.clinical import subgroups, top_precision
 from deeprlib.evaluation.metrics import Scores
 from deeprlib.evaluation.privacy import Privacy
@@ -20,16 +19,18 @@ from deeprlib.models.fitting import predict_risk
 from deeprlib.models.lace import lace_points
 from deeprlib.models.shortcuts import few_numbers_lr, length
 from deeprlib.records.files import plain_name
-from deeprlib.study.comparison import Candidate, Comparison, Key, Trial
+from deeprlib.study.comparison import BAGS_OF_WORDS, Comparison, Key, Trial
 from deeprlib.study.contenders import MODEL_NAMES, PLUS
 from deeprlib.study.inspected import Inspected
 from deeprlib.study.motifs import retrained
 from deeprlib.study.task import Task
 from deeprlib.study.trials import run_trials, without_vectors
+from deeprlib.study.tuning import Candidate
 from deeprlib.study.walks import LENGTH, WALKERS
 
 LACE = ("lace", "points")
 NAMES = MODEL_NAMES | {LENGTH[0]: WALKERS[LENGTH], LACE[0]: "LACE"}
+HEADLINE = {"paper": "accuracy", "prospective": "auroc"}  # the metric that each design reports
 TOP_SHARES = (0.05, 0.1)
 Row = dict[str, Any]
 
@@ -60,13 +61,9 @@ def rivals(task: Task) -> tuple[dict[Key, Candidate], list[str]]:
     return simple | contenders, reasons
 
 
-def calibration_of(result: Comparison, key: Key) -> Calibration:
-    return calibration(result.labels, result.risks[key], result.rows["patient_id"])
-
-
 def in_use(result: Comparison, key: Key, privacy: Privacy) -> Row:
     """Calibration, and the outcome rate among those at highest risk."""
-    slope, intercept = calibration_of(result, key)
+    slope, intercept = result.calibration(key)
     least = 0 if privacy.simulated else privacy.min_patients
     tops = top_precision(result.rows, result.risks[key], TOP_SHARES, least)
     return {"slope": slope, "intercept": intercept} | {
@@ -99,27 +96,27 @@ def by_subgroup(task: Task, result: Comparison) -> tuple[list[Row], bool]:
                     "outcome rate": privacy.rate(int(part.labels.sum()), len(rows)),
                     "network's AUROC": part[network]["auroc"],
                     "LightGBM's AUROC": part[trees]["auroc"],
-                    "network's intercept": calibration_of(part, network).intercept,
+                    "network's intercept": part.calibration(network).intercept,
                 }
             )
     return table, any_left_out
 
 
 def gains_by_seed(results: Mapping[Task, Comparison]) -> Iterator[tuple[Task, list[Scores]]]:
-    """The network minus bag of words, on the first fold, for each seed of the network."""
+    """The network minus the better bag of words, on the first fold, for each seed of training."""
     networks = []
     for task, result in results.items():
         key = key_of("cnn", result.risks)
-        inputs = task.papers_models()[key].inputs
-        networks.append(Inspected(task, result.tuned[key][0].model, inputs))
+        networks.append(Inspected.chosen(task, task.papers_models()[key], result.tuned[key][0]))
     seeds = networks[0].task.study.size.seeds
     runs = [networks, *(retrained(networks, shift) for shift in range(1, seeds))]
     for (task, result), *again in zip(results.items(), *runs, strict=True):
-        test, counts = task.folds[0].test, key_of("bow_lr", result.risks)
-        first = restricted(result, np.arange(len(test)), [counts])
+        test, bags = task.folds[0].test, [key for key in result.risks if key[0] in BAGS_OF_WORDS]
+        first = restricted(result, np.arange(len(test)), bags)
         if _large_enough(first.rows):
+            better = max(first.scores.values(), key=lambda bag: bag[HEADLINE[task.cohort.design]])
             risks = (predict_risk(run.model, run.sentences[test]) for run in again)
-            yield task, [first.score(one) - first[counts] for one in risks]
+            yield task, [first.score(one) - better for one in risks]
 
 
 def transplanted(paper: Comparison, task: Task, result: Comparison) -> Comparison:

@@ -25,6 +25,7 @@ from deeprlib.study.output import (
     refuse_replacing,
     write_csv,
 )
+from deeprlib.study.saved import refusal_file
 from deeprlib.study.settings import Settings
 
 RESULT_COLUMNS = {
@@ -94,10 +95,17 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     _gather_results(list(finished.values()), staging / "results")
     moves = {html: out / "html", staging / "results": out / "results"}
     # A later chapter's model for a task takes the place of an earlier one's.
-    models = {path.name: path for folder in finished.values() for path in folder.glob("models/*")}
-    for task, model in models.items():
-        moves[shutil.copytree(model, staging / "models" / task)] = private / "models" / task
-    publish(moves, private / "previous")
+    kept = (path for folder in finished.values() for path in folder.glob("models/*"))
+    models = {path.name.partition(".")[0]: path for path in kept}
+    outdated = []
+    for task, path in models.items():
+        folder, copy = private / "models" / task, staging / path.name
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+        moves[copy] = folder.with_name(path.name)
+        outdated += [folder, refusal_file(folder)]
+        if path.is_file():
+            _say(path.read_text("utf-8").strip())
+    publish(moves, private / "previous", outdated)
     shutil.rmtree(staging)
     return out / "html" / "index.html"
 

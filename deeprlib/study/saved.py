@@ -24,6 +24,11 @@ FORMAT_VERSION = 1
 NETWORK = "network."
 
 
+def refusal_file(folder: Path) -> Path:
+    """Where a run that saved no model in `folder` says why."""
+    return folder.with_name(f"{folder.name}.not_saved.txt")
+
+
 class Card(BaseModel):
     """All of a saved model but its numbers."""
 
@@ -71,6 +76,8 @@ class SavedModel:
     @classmethod
     def load(cls, folder: Path) -> Self:
         if not (folder / "model.json").is_file():
+            if folder.name and refusal_file(folder).is_file():
+                raise UserError(refusal_file(folder).read_text("utf-8").strip())
             raise UserError(
                 f"{folder} holds no saved model. Give a task's folder, such as "
                 "out/private/models/readmission."

@@ -15,10 +15,12 @@ from deeprlib.explain.similarity import (
     rows_of_some_patients,
 )
 from deeprlib.models.fitting import predict_risk
+from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.inspected import Inspected
 
 QUERY_PATIENTS = 10_000  # a search costs queries times library, so one of them needs a limit
-VIEWS = ("bag of words", "network")
+VIEWS = ("bag of words", "network")  # the paper's two
+ALL_VIEWS = ("bag of words", "binary bag of words", "network")
 
 
 class PatientSpace:
@@ -33,10 +35,11 @@ class PatientSpace:
         self.study, self.sentences = task.study, inspected.sentences
         self.rows: pl.DataFrame = task.cohort.rows
         self.labels = task.cohort.labels
-        (key, baseline), _ = task.papers_models().items()
-        (tuned,) = task.compare({key: baseline}).tuned[key]
-        self.models = dict(zip(VIEWS, (tuned.model, inspected.model), strict=True))
-        self._encoders = dict(zip(VIEWS, (tuned.model["features"], inspected.model), strict=True))
+        bags = {key: one for key, one in task.papers_models().items() if key[0] in BAGS_OF_WORDS}
+        fitted = [tuned.model for (tuned,) in task.compare(bags).tuned.values()]
+        self.models = dict(zip(ALL_VIEWS, (*fitted, inspected.model), strict=True))
+        encoders = *(model["features"] for model in fitted), inspected.model
+        self._encoders = dict(zip(ALL_VIEWS, encoders, strict=True))
 
         train, test, seed = task.folds[0].train, task.folds[0].test, self.study.seed
         self.library = train[one_row_each(self.rows[train], seed)]

@@ -14,15 +14,15 @@ from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
-from deeprlib.study.comparison import Candidate, Comparison, Key, Trial, compare
+from deeprlib.study.comparison import Comparison, Key, Trial, compare
 from deeprlib.study.contenders import CARE_WORD2VEC, care_candidates, word_candidates
 from deeprlib.study.session import Study
+from deeprlib.study.tuning import Candidate
 
 
 class Task:
     """A cohort and its folds. Chapters share fits by asking a task for its candidates."""
 
-    select_by = "auroc"
     sequencing: Sequencing  # of the paper's network, in the prospective design
     rules: OnsetRules | None = None
 
@@ -59,11 +59,11 @@ class Task:
         return self.learn_vectors(corpus, everyone["patient_id"], *CARE_WORD2VEC, self.study.seed)
 
     def papers_models(self) -> dict[Key, Candidate]:
-        """The paper's baseline and network. A task from neither gives them the timeline's words."""
+        """The bags of words, then the paper's network. A task from neither reads the timeline."""
         return word_candidates(self.study, self.timelines, "care")
 
     def contenders(self) -> dict[Key, Candidate]:
-        """The paper's two models, and the three that read the timeline of care."""
+        """Those, and the three that read the timeline of care."""
         return self.papers_models() | care_candidates(self.study, self.timelines, self.care_vectors)
 
     def require_enough(self) -> None:
@@ -71,12 +71,11 @@ class Task:
         require_enough(self.cohort, self.folds)
 
     def compare(self, candidates: Mapping[Key, Candidate]) -> Comparison:
-        """Fit and tune the candidates in each fold, and score them on the pooled test rows."""
+        """Fit and tune the candidates in each fold, and score them on its test rows."""
         study, trial = self.study, Trial(self.cohort, self.folds, candidates)
         if self.cohort.design == "prospective" and not study.size.tunes_prospective:
             trial = trial.untuned()
-        options = self.select_by, study.size.resamples, study.seed
-        return compare([trial], study.cache, *options)[0]
+        return compare([trial], study.cache, study.size.resamples, study.seed)[0]
 
     def learn_vectors(
         self, corpus: Sentences, owners: pl.Series, *options: Any

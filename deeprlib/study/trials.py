@@ -9,8 +9,9 @@ from sklearn.base import clone
 
 from deeprlib.cohorts.folds import require_enough
 from deeprlib.errors import Unsupported
-from deeprlib.study.comparison import Candidate, Comparison, Trial, compare
+from deeprlib.study.comparison import Comparison, Trial, compare
 from deeprlib.study.session import Study
+from deeprlib.study.tuning import Candidate
 
 Name = TypeVar("Name")
 
@@ -22,9 +23,7 @@ def run_trials(study: Study, trials: Mapping[Name, Trial]) -> dict[Name, Compari
         with suppress(Unsupported):
             require_enough(trial.cohort, trial.folds)
             possible[name] = trial.untuned()
-    results = compare(
-        list(possible.values()), study.cache, "auroc", study.size.resamples, study.seed
-    )
+    results = compare(list(possible.values()), study.cache, study.size.resamples, study.seed)
     return dict(zip(possible, results, strict=True))
 
 

@@ -11,16 +11,20 @@ from deeprlib.errors import Unsupported
 from deeprlib.models.shortcuts import few_numbers_lr, length, length_and_gaps
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
-from deeprlib.study.comparison import Candidate, Comparison, Trial
-from deeprlib.study.onset import BOW, Onset
+from deeprlib.study.comparison import Comparison, Trial
+from deeprlib.study.contenders import MODEL_NAMES, bags_of_words
+from deeprlib.study.onset import Onset
 from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.task import Task
 from deeprlib.study.trials import run_trials
+from deeprlib.study.tuning import Candidate
 
-NETWORK, COUNTS = ("cnn", "walk"), ("bow_lr", "walk")
+NETWORK, COUNTS, BINARY = ("cnn", "walk"), ("bow_lr", "walk"), ("bow_binary", "walk")
 LENGTH, SHORTCUT = ("length_lr", "words"), ("shortcut", "walk")
-WALKERS = {NETWORK: "The paper's network", COUNTS: "Bag of words", LENGTH: "Record length alone"}
+WALKERS = {key: MODEL_NAMES[key[0]] for key in (NETWORK, COUNTS, BINARY)} | {
+    LENGTH: MODEL_NAMES["length"]
+}
 LAST_WORDS = 5
 NO_SIGNAL_PATIENTS = {"hospital": 16_000, "claims": 24_000}  # at most
 
@@ -57,12 +61,14 @@ class Walk:
         }
 
     def _models(self, task: Task) -> list[Candidate]:
-        """Bag of words and the network, with the penalties that suited `task`."""
+        """The two bags of words and the network, with the penalties that suited `task`."""
         if self.quick:
             if isinstance(task, Onset):
-                return [task.candidate(*BOW), task.candidate("cnn", "Rand")]
-            assert isinstance(task, Readmission)
-            return [task.bag_of_words(), task.network("rand")]
+                network = task.candidate("cnn", "Rand")
+            else:
+                assert isinstance(task, Readmission)
+                network = task.network("rand")
+            return [*bags_of_words(task.study, network.inputs, "").values(), network]
         candidates = task.papers_models()
         tuned = task.compare(candidates).tuned
         models = []
@@ -72,18 +78,25 @@ class Walk:
         return models
 
     def _trial(
-        self, task: Task, cohort: Cohort, words: Sentences, counts: Candidate, network: Candidate
+        self,
+        task: Task,
+        cohort: Cohort,
+        words: Sentences,
+        counts: Candidate,
+        binary: Candidate,
+        network: Candidate,
     ) -> Trial:
         folds = folds_for(cohort, task.study.seed, task.pooled)
         if self.quick:
             folds = [Fold(test, dev, train) for train, dev, test in folds]
         if isinstance(task, Onset):
-            shortcut = replace(counts, inputs=words.last(LAST_WORDS))
+            shortcut = replace(binary, inputs=words.last(LAST_WORDS))
         else:
             shortcut = Candidate(few_numbers_lr(), length_and_gaps(words))
         candidates = {
             NETWORK: replace(network, inputs=words),
             COUNTS: replace(counts, inputs=words),
+            BINARY: replace(binary, inputs=words),
             LENGTH: Candidate(few_numbers_lr(), length(words)),
             SHORTCUT: shortcut,
         }
