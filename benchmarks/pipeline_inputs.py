@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from deeprlib.records.names import icd9
+from deeprlib.records.names import full_codes
 from deeprlib.records.simulator import simulate
 from deeprlib.study.export import write_simulation
 
@@ -29,7 +29,7 @@ def code_lists() -> dict[str, tuple[pl.Series, pl.Series]]:
     counts = events.group_by("kind", "code").len().sort("len", "code", descending=True)
     ten = counts.with_columns(pl.col("code").str.replace(".", "", literal=True))
     nine = {
-        "diagnosis": pl.Series(sorted(icd9())),
+        "diagnosis": pl.Series(sorted(full_codes("diagnosis", "icd9"))),
         "procedure": pl.int_range(100, 10_000, 4, eager=True).cast(pl.String).str.zfill(4),
     }
     return {kind: (ten.filter(kind=kind)["code"], nine[kind].shuffle(0)) for kind in nine}

@@ -25,7 +25,7 @@ def test_counts_and_reasons(small):
     facts = json.loads(check_report(small, as_json=True))
     assert (facts["patients"], facts["admissions"], facts["events"]) == (1, 2, 2)
     assert (facts["first_day"], facts["last_day"]) == ("2020-01-01", "2020-02-03")
-    assert facts["dropped"] == {"stay ends before it starts": 1}
+    assert facts["dropped"] == {"stay ends before the day it starts": 1}
     studies = {(study["task"], study["design"]): study for study in facts["studies"]}
     assert not any(study["supported"] for study in studies.values())
     readmission = studies["readmission", "prospective"]
@@ -36,7 +36,7 @@ def test_counts_and_reasons(small):
 
 def test_the_text(small):
     text = check_report(small, as_json=False)
-    assert "1: stay ends before it starts" in text
+    assert "1: stay ends before the day it starts" in text
     assert "diagnosis, icd10" in text
     assert "no   all-cause readmission, prospective design" in text
 

@@ -6,10 +6,13 @@ from builders import day
 
 from deeprlib.cohorts.episodes import episodes
 from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.cohorts.splits import split_of
 from deeprlib.errors import UserError
 from deeprlib.records import limits
+from deeprlib.records.labels import read_labels
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import meds_files, read_records
+from deeprlib.records.values import as_choice
 
 PUBLIC = Path(__file__).parents[2] / "shared" / "data"
 EMERGENCY = "HOSPITAL_ADMISSION//EW EMER.//EMERGENCY ROOM"
@@ -85,7 +88,8 @@ def test_shards_with_splits_and_names(tmp_path, subject):
 def test_names_are_the_standards():
     import meds
 
-    assert list(meds_files.SPLITS) == [meds.train_split, meds.tuning_split, meds.held_out_split]
+    names = pl.Series([meds.train_split, meds.tuning_split, meds.held_out_split, "prospective"])
+    assert list(as_choice(names, meds_files.SPLITS, "")) == ["train", "dev", "test", "test"]
     assert meds.data_subdirectory == meds_files.DATA
 
 
@@ -183,3 +187,38 @@ def test_a_shard_beyond_the_limits_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_PARQUET_ROWS", 9)
     with pytest.raises(UserError, match="has 15 rows, and the limit is 9"):
         read(tmp_path, TWO_STAYS)
+
+
+def test_meds_etl_s_second_row_of_a_visit_is_where_the_patient_went(tmp_path):
+    rows = [
+        (day(0, 10), "Visit/ERIP", day(4, 15), "visit", "1"),
+        (day(4, 15), "CMS Place of Service/21", day(4, 15), "visit", "1"),
+        (day(0, 10), "ICD10CM/I10", None, "condition", "1"),
+        (day(5, 10), "Visit/IP", None, "visit", "2"),
+        (day(8, 10), "Visit/OMOP4822459", None, "visit", "2"),
+        (day(30, 10), "Visit/ER", day(30, 15), "visit", "3"),
+        (day(30, 15), "CMS Place of Service/21", day(30, 15), "visit", "3"),
+    ]
+    table = pl.DataFrame(rows, ["time", "code", "end", "table", "visit_id"], orient="row")
+    table.with_columns(subject_id=1).write_parquet(tmp_path / "0.parquet")
+    stays = read_records(tmp_path).admissions
+    assert stays.select("discharged", "transfer").rows() == [
+        (day(4, 15), False),
+        (day(8, 10), True),
+    ]
+
+
+def test_a_missing_split_is_drawn_from_the_training_one():
+    ids = pl.Series(range(1000)).cast(pl.String)
+    patients = pl.DataFrame({"patient_id": ids, "split": ["train"] * 800 + ["test"] * 200})
+    splits = split_of(ids, 0, patients=patients)
+    assert set(splits[:800]) == {"train", "dev"}
+    assert set(splits[800:]) == {"test"}
+
+
+def test_labels_may_be_a_folder_of_shards(tmp_path):
+    (tmp_path / "train").mkdir()
+    for number in (1, 2):
+        label = {"subject_id": number, "prediction_time": day(0), "boolean_value": number == 1}
+        pl.DataFrame([label]).write_parquet(tmp_path / "train" / f"{number}.parquet")
+    assert read_labels(tmp_path, ReadOptions())["label"].to_list() == [True, False]

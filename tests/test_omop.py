@@ -4,10 +4,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from deeprlib.cohorts.onset import onset_cohort
 from deeprlib.cohorts.readmission import readmission_cohort
+from deeprlib.cohorts.targets import TARGETS, onsets
 from deeprlib.errors import UserError
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import read_records
+from deeprlib.study.settings import load_settings
 
 DEMO = Path(__file__).parents[2] / "shared" / "data" / "mimic-iv-demo-omop"
 VISIT = "visit_occurrence_id,person_id,visit_concept_id,visit_start_date,visit_end_date"
@@ -27,7 +30,10 @@ ONE_STAY = [VISIT, "1,7,9201,2020-01-01,2020-01-05"]
 
 
 def read(folder, options=None, **tables):
-    usual = {"visit_occurrence": ONE_STAY, "condition_occurrence": [CONDITION]}
+    usual = {
+        "visit_occurrence": ONE_STAY,
+        "condition_occurrence": [CONDITION, "7,1,2020-01-01,0,0,I10"],
+    }
     for name, lines in (usual | tables).items():
         (folder / f"{name.upper()}.csv").write_text("\n".join(lines) + "\n")
     return read_records(folder, ReadOptions(**options or {}))
@@ -155,7 +161,7 @@ def test_empty_and_midnight_clock_times(tmp_path):
             "3,7,9201,2020-03-01,2020-03-03,,",
         ],
     )
-    ends = [datetime(2020, 1, 5, 10), datetime(2020, 2, 1, 8), datetime(2020, 3, 3)]
+    ends = [datetime(2020, 1, 5, 10), datetime(2020, 2, 1), datetime(2020, 3, 3)]
     assert records.admissions["discharged"].to_list() == ends
 
 
@@ -169,7 +175,7 @@ def test_follow_up_ends_at_the_first_real_gap(tmp_path):
 
 @pytest.mark.parametrize(("century", "shifted"), [(2900, True), (1900, False)])
 def test_future_dates_over_a_century_are_shifted(tmp_path, century, shifted):
-    visits = [f"{n},{n},9201,{century + n}-01-01,{century + n}-01-03" for n in range(0, 99, 9)]
+    visits = [f"{n},{n},9201,{century + n}-02-01,{century + n}-02-03" for n in range(0, 99, 9)]
     records = read(tmp_path, visit_occurrence=[VISIT, *visits])
     assert records.patients["observed_to"].is_null().all() == shifted
     assert ("shifted" in " ".join(records.remarks)) == shifted
@@ -193,3 +199,77 @@ def test_the_demo_needs_no_settings():
     assert records.admissions["unplanned"].sum() == 239
     assert records.patients["observed_to"].is_null().all()
     assert records.events.filter(pl.col("code") == "4280")["system"].unique().item() == "icd9"
+
+
+@pytest.mark.parametrize("shard", ["death/000.csv", "death_000000000001.csv", "DEATH/y=1/a.csv"])
+def test_a_table_may_be_in_shards(tmp_path, shard):
+    (tmp_path / shard).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / shard).write_text("person_id,death_date\n7,2020-01-05\n")
+    assert read(tmp_path).patients["death"].to_list() == [datetime(2020, 1, 5)]
+
+
+def test_ids_stored_as_decimals(tmp_path):
+    expected = read(tmp_path).admissions
+    path = tmp_path / "VISIT_OCCURRENCE.csv"
+    visits = pl.read_csv(path).with_columns(pl.col("^.*_id$").cast(pl.Decimal(38, 10)))
+    visits.write_parquet(path.with_suffix(".parquet"))
+    path.unlink()
+    assert read_records(tmp_path).admissions.equals(expected)
+
+
+def diabetics(records):
+    return sorted(onsets(records, TARGETS["diabetes"])["patient_id"])
+
+
+def conditions(*codes):
+    return [CONDITION, *(f"{n},,2020-02-01,{code}" for n, code in enumerate(codes))]
+
+
+def test_source_values_are_icd_only_where_they_are(tmp_path):
+    national = [*CONCEPTS, "21,x,Condition,KCD7,,,E11.9", "22,x,Condition,ICD10CN,,,E11.900"]
+    rows = conditions("9,21,a", "9,22,b", "9,88,E119", "9,89,4019")
+    assert diabetics(read(tmp_path, concept=national, condition_occurrence=rows)) == list("012")
+    read_codes = conditions("9,88,E113100", "9,89,G20..00", "9,87,H33..11")
+    assert diabetics(read(tmp_path, condition_occurrence=read_codes)) == []
+
+
+def test_a_disease_includes_its_descendants_and_what_maps_to_it(tmp_path):
+    names = ["Sugar disease", "Mapped", "Kidney disease", "Gestational diabetes", "Diabetic diet"]
+    tables = {
+        "concept": [
+            *CONCEPTS,
+            *(f"3{n},{name},Condition,SNOMED,,S,10{n}00{n}" for n, name in enumerate(names)),
+            "40,Diabetes mellitus,Condition,SNOMED,,S,73211009",
+            "41,x,Condition,ICD10CM,,,E11.9",
+            "42,x,Condition,ICD10CM,,,E11.22",
+        ],
+        "condition_occurrence": conditions(*(f"3{n},0," for n in range(5))),
+    }
+    assert diabetics(read(tmp_path, **tables)) == ["4"]  # by name alone
+    tables["concept_ancestor"] = ["ancestor_concept_id,descendant_concept_id", "40,30", "40,33"]
+    tables["concept_ancestor"] += ["34,34"]
+    tables["concept_relationship"] = ["concept_id_1,concept_id_2,relationship_id", "41,31,Maps to"]
+    tables["concept_relationship"] += ["42,32,Maps to", "42,40,Maps to"]
+    assert diabetics(read(tmp_path, **tables)) == ["0", "1"]
+
+
+def test_a_few_codes_do_not_pass_for_a_disease_among_many_unexplained_ones(tmp_path):
+    rows = conditions("201826,0,", *(f"{500 + n},0," for n in range(30)))
+    records = read(tmp_path, condition_occurrence=rows)
+    with pytest.raises(UserError, match="concept_ancestor"):
+        onset_cohort(records, "diabetes", load_settings().onset_rules("diabetes", "paper"))
+    own = load_settings(None, {"targets.diabetes.other": "201826,500", "min_events": 1})
+    assert (
+        onset_cohort(records, "diabetes", own.onset_rules("diabetes", "paper")).flow.candidates
+        == 31
+    )
+
+
+def test_a_kind_of_stay_is_known_by_its_ancestors_or_asked_about(tmp_path):
+    visits = [*ONE_STAY, "2,7,555,2020-02-01,2020-02-05"]
+    with pytest.raises(UserError, match="inpatient_concepts"):
+        read(tmp_path, visit_occurrence=visits)
+    ancestors = ["ancestor_concept_id,descendant_concept_id", "9201,555"]
+    assert (
+        read(tmp_path, visit_occurrence=visits, concept_ancestor=ancestors).admissions.height == 2
+    )

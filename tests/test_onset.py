@@ -14,6 +14,7 @@ from deeprlib.cohorts.matching import balance, match
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
 from deeprlib.cohorts.splits import split_of
 from deeprlib.cohorts.targets import TARGETS
+from deeprlib.errors import UserError
 from deeprlib.models.baselines import PooledVectors
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.onset import onset_sentences
@@ -135,7 +136,7 @@ def test_the_dead_are_not_eligible_but_death_in_the_window_is_a_zero():
     events = [event("I10", None, name, time=day(1)) for name in "ab"]
     patients = [{"patient_id": "a", "death": day(20)}, {"patient_id": "b", "death": day(21)}]
     rules = OnsetRules(HEART, 0, 1, 20, 30)
-    rows = onset_cohort(records_of([], events, patients), "t", rules).rows
+    rows = onset_cohort(records_of([], events, patients), "heart_failure", rules).rows
     assert rows.select("patient_id", "label").rows() == [("b", 0)]
 
 
@@ -152,6 +153,7 @@ def test_the_paper_keeps_the_first_250_events_and_the_landmark_the_last():
     names = [f"p{n}" for n in range(40)]
     events = [event(f"A{n:03}", None, name, time=day(n)) for name in names for n in range(300)]
     events += [event("I50", None, name, time=day(400)) for name in names[:5]]
+    events += [event(None, None, name, time=day(n)) for name in names for n in range(300, 800)]
     records = records_of([], events)
     for design, ends in (("paper", ("000", "249")), ("prospective", ("050", "299"))):
         cohort = onset_cohort(records, "t", OnsetRules(HEART), design)
@@ -215,8 +217,20 @@ def test_pooled_vectors_worked_by_hand():
 def test_the_paper_design_sees_no_onset_after_data_end():
     events = [event("I10", patient=name, time=day(1)) for name in "abc"]
     events += [event("E11", patient="a", time=day(9)), event("E11", patient="b", time=day(11))]
-    patients = [{"patient_id": name, "split": "train"} for name in "abc"]
-    records = records_of(events=events, data_end=day(10).date())
-    records = replace(records, patients=records.patients.join(pl.DataFrame(patients), "patient_id"))
+    others = [{"patient_id": name} for name in "abcde"]
+    records = records_of([], events, others, data_end=day(10).date())
+    splits = pl.Series(["train"] * 3 + ["dev", "test"])
+    records = replace(records, patients=records.patients.with_columns(split=splits))
     rows = onset_cohort(records, "diabetes", OnsetRules(TARGETS["diabetes"], 0, 1), "paper").rows
     assert rows.select("label", "index_time").rows() == [(1, day(9)), (0, day(2)), (0, day(2))]
+
+
+def test_a_target_is_understood_as_people_write_it_or_refused():
+    def rules(codes):
+        return load_settings(None, {"targets.ckd.icd10": codes}).onset_rules("ckd", "prospective")
+
+    assert rules("N18.x, n19*, N17.0").target.icd10 == ("N18", "N19", "N170")
+    with pytest.raises(UserError, match="585 is not"):
+        rules("585")
+    with pytest.raises(UserError, match="No diagnosis matches"):
+        onset_cohort(records_of([], [event("I10", time=day(0))]), "ckd", rules("N18"))

@@ -1,6 +1,7 @@
 """Sentences and labels against a slow, obvious recount, on histories built to hit boundaries."""
 
 from datetime import timedelta
+from itertools import groupby
 
 from builders import START, event, records_of, stay
 from hypothesis import assume, given, settings
@@ -28,7 +29,7 @@ CODES = {  # (kind, system, code): word
 def histories(draw):
     stays, events, patients = [], [], []
     for patient in "ab":
-        now, ends = START + 9 * HOUR, []
+        now, ends = START + 9 * HOUR + 30 * MINUTE, []  # so that no time is midnight
         for number in draw(st.permutations(range(draw(st.integers(1, 5))))):
             admitted = now + draw(st.sampled_from(GAPS))
             now = admitted + draw(st.sampled_from(LENGTHS))
@@ -55,17 +56,27 @@ def naive_episodes(stays, death):
     usable = [
         one
         for one in stays
-        if (one["discharged"] is None or one["discharged"] >= one["admitted"])
+        if (one["discharged"] is None or one["discharged"].date() >= one["admitted"].date())
         and (death is None or one["admitted"].date() <= death.date())
     ]
     far = START + 10**5 * DAY
-    usable.sort(
-        key=lambda s: (s["admitted"], s["discharged"] or far, s["transfer"], s["admission_id"])
-    )
+    order = "transfer", "unplanned", "admission_id"
+    usable.sort(key=lambda s: (s["admitted"], s["discharged"] or far, *map(s.get, order)))
+    merged = []
+    for start, rows in groupby(usable, lambda one: one["admitted"]):
+        rows = list(rows)
+        ends = [max(one["discharged"], start) for one in rows if one["discharged"]]
+        flags = {key: any(one[key] for one in rows) for key in ("unplanned", "transfer")}
+        merged.append(
+            flags | {"admitted": start, "discharged": max(ends, default=None), "rows": rows}
+        )
+    for one in merged[:-1]:
+        one["lost"] = not one["discharged"]
+        one["discharged"] = one["discharged"] or one["admitted"]
     episodes = []
-    for one in usable:
+    for one in merged:
         if episodes:
-            gap = one["admitted"] - max(other["discharged"] or far for other in episodes[-1])
+            gap = one["admitted"] - max(other["discharged"] for other in episodes[-1])
             if gap < 12 * HOUR or (gap <= 24 * HOUR and one["transfer"]):
                 episodes[-1].append(one)
                 continue
@@ -74,8 +85,13 @@ def naive_episodes(stays, death):
 
 
 def naive_phrase(one, events):
-    mine = [e for e in events if all(e[key] == one[key] for key in ("patient_id", "admission_id"))]
-    mine.sort(key=lambda e: (e["kind"], e["rank"]))
+    mine = []
+    for row in one["rows"]:
+        earlier = {(e["system"], e["code"]) for e in mine}
+        own = [e for e in events if all(e[k] == row[k] for k in ("patient_id", "admission_id"))]
+        own.sort(key=lambda e: e["rank"])
+        mine += [e for e in own if (e["system"], e["code"]) not in earlier]
+    mine.sort(key=lambda e: e["kind"])
     return [word for e in mine if (word := CODES[e["kind"], e["system"], e["code"]])]
 
 
@@ -99,6 +115,8 @@ def naive_cohort(stays, events, patients, data_end):
             for place, one in enumerate(episode):
                 words += ["TRANSFER"] * (place > 0) + naive_phrase(one, events)
             end = max(one["discharged"] for one in episode)
+            if any(one.get("lost") and one["discharged"] == end for one in episode):
+                continue
             if (death and death.date() <= end.date()) or (data_end - end.date()).days < 180:
                 continue
             label = any(

@@ -79,7 +79,7 @@ def test_tables_are_tidy():
 
 def test_diagnoses_are_real_and_only_a_diagnosis_brings_a_target():
     codes = set(simulated().events.filter(kind="diagnosis")["code"])
-    assert len(codes) > 3000 and codes <= names.icd9().keys()
+    assert len(codes) > 3000 and codes <= names.full_codes("diagnosis", "icd9").keys()
     assert len(set(tail.codes("icd9"))) == len(tail.codes("icd9"))
     free = [*tail.codes("icd9")]
     for cell in tables.read("claims/complaints")["diagnoses"]:

@@ -9,7 +9,7 @@ import polars as pl
 from deeprlib.cohorts.cohort import Cohort, Flow
 from deeprlib.cohorts.matching import match
 from deeprlib.cohorts.splits import draw, with_split
-from deeprlib.cohorts.targets import Target, onsets
+from deeprlib.cohorts.targets import Target, onsets, require_recognisable
 from deeprlib.records.tables import TIME, Records
 
 MAX_EVENTS = 250
@@ -50,6 +50,7 @@ def onset_cohort(
 
     `build` takes the place of the design's own choice of patients and index times.
     """
+    require_recognisable(records, rules.target, task)
     records = records.up_to_data_end() if design == "paper" else records
     days = input_events(records, rules.target.kinds).select("patient_id", "day")
     patients = records.patients.select("patient_id", "birth", "sex", "death", "^observed_.*$")

@@ -38,11 +38,12 @@ def on_the_day(records: Records, as_of: date | None) -> pl.DataFrame:
 def latest_discharges(records: Records, as_of: date | None) -> pl.DataFrame:
     patients = on_the_day(records, as_of)
     latest = episodes(_stays_so_far(records, patients)).unique("patient_id", keep="last")
-    latest = latest.select("patient_id", "last_stay", index_time="end")
+    latest = latest.select("patient_id", "last_stay", "end_lost", index_time="end")
     index_time = pl.col("index_time")
     return _with_reasons(
         patients.join(latest, on="patient_id", how="left", maintain_order="left"),
         _because(index_time.is_null(), "has had no hospital stay"),
+        _because(pl.col("end_lost"), "has no date of discharge"),
         _because(
             TODAY - index_time.dt.date() > HORIZON, f"discharged over {HORIZON.days} days ago"
         ),

@@ -5,9 +5,9 @@ from datetime import timedelta
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Flow
-from deeprlib.cohorts.episodes import episodes
+from deeprlib.cohorts.episodes import episodes, time_between
 from deeprlib.cohorts.splits import draw, split_at, states_splits, with_split
-from deeprlib.errors import Unsupported
+from deeprlib.errors import Unsupported, UserError
 from deeprlib.records.tables import Records
 
 HORIZON = timedelta(days=180)
@@ -33,11 +33,10 @@ def discharges(records: Records) -> pl.DataFrame:
     following = pl.when(whose == pl.col("patient_id")).then(start)
     return (
         episodes(records.admissions)
-        .with_columns(
-            index_time="end", readmitted=(following - pl.col("end") <= HORIZON).fill_null(False)
-        )
+        .with_columns(index_time="end", following=following)
+        .with_columns(readmitted=(time_between("end", "following") <= HORIZON).fill_null(False))
         .join(
-            records.patients.select("patient_id", "death", "observed_to"),
+            records.patients.select("patient_id", "death", "observed_from", "observed_to"),
             on="patient_id",
             maintain_order="left",
         )
@@ -73,10 +72,30 @@ def days_after_index(column: str) -> pl.Expr:
 def _prospective(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
     flow = Flow("episodes", rows.height, patients={"episodes": rows["patient_id"].n_unique()})
     rows = flow.exclude(rows, pl.col("end").is_null(), "still in hospital")
+    rows = flow.exclude(rows, pl.col("end_lost"), "had no date of discharge")
     rows = flow.exclude(rows, days_after_index("death") <= timedelta(0), "died by discharge")
+    early = days_after_index("observed_from") > timedelta(0)
+    alive = flow.exclude(rows, early, "ended before observation started")
     short = days_after_index("observed_to") < HORIZON
-    rows = flow.exclude(rows, short, f"observed for under {HORIZON.days} more days")
+    rows = flow.exclude(alive, short, f"observed for under {HORIZON.days} more days")
+    _refuse_doubled_rate(alive, rows)
     return rows.with_columns(label="readmitted"), flow
+
+
+def _refuse_doubled_rate(everyone: pl.DataFrame, followed: pl.DataFrame) -> None:
+    """Follow-up that does not depend on the outcome leaves its rate much as it was."""
+    in_time = pl.col("observed_to").max().dt.date() - pl.col("index_time").dt.date() >= HORIZON
+    before, after = (rows["readmitted"] for rows in (everyone.filter(in_time), followed))
+    if (
+        len(before)
+        and after.sum() >= 50
+        and after.sum() / len(after) > 2 * before.sum() / len(before)
+    ):
+        raise UserError(
+            "Keeping only the discharges with enough follow-up more than doubles the rate of "
+            "readmission, so the stated ends of observation depend on who came back. Remove the "
+            "column observed_to, or OMOP's table observation_period, and set `data_end`."
+        )
 
 
 def _paper(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
@@ -84,7 +103,9 @@ def _paper(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
     flow = Flow("patients with a stay", rows["patient_id"].n_unique())
     label = pl.col("label")
     rows = rows.with_columns(label=pl.col("readmitted").any().over("patient_id"))
-    rows = rows.filter(pl.col("end").is_not_null(), ~(label & _is_last_episode()))
+    rows = rows.filter(
+        pl.col("end").is_not_null(), ~pl.col("end_lost"), ~(label & _is_last_episode())
+    )
     flow.excluded["never discharged"] = flow.candidates - rows["patient_id"].n_unique()
 
     rows = one_discharge_each(rows, seed)

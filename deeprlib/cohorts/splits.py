@@ -55,13 +55,15 @@ def split_of(
 ) -> pl.Series:
     """70/10/20 by patient, the same in every task. Each `turn` moves the test fifth along.
 
-    A split stated in `patients` comes first.
+    A split stated in `patients` comes first. One that is missing is drawn from its training split.
     """
     position = (draw(patient_ids, seed, "split") + turn / FOLDS) % 1
     drawn = pl.select(split_at(pl.lit(position))).to_series()
     if patients is None or not states_splits(patients):
         return drawn
     stated = patient_ids.replace_strict(patients["patient_id"], patients["split"], default=None)
+    missing = list({"dev", "test"} - set(patients["split"].unique()))
+    stated = stated.set(((stated == "train") & drawn.is_in(missing)).fill_null(False), None)
     return stated.fill_null(drawn).alias("split")
 
 

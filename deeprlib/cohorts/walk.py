@@ -21,7 +21,9 @@ def readmission_steps(
 ) -> tuple[dict[str, Cohort], dict[str, Cohort]]:
     """The steps on the paper's sample and split, then those on everyone and the usual split."""
     by_discharge = pl.col("readmitted").cast(pl.Int8).alias("label")
-    drawn = one_discharge_each(discharges(records.up_to_data_end()).drop_nulls("end"), seed)
+    drawn = one_discharge_each(
+        discharges(records.up_to_data_end()).drop_nulls("end").filter(~pl.col("end_lost")), seed
+    )
     drawn = drawn.select("patient_id", "index_time", by_discharge, "episode", "last_stay")
     redrawn = drawn.join(
         paper.rows.select("patient_id", "split"), on="patient_id", maintain_order="left"

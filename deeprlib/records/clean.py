@@ -4,13 +4,28 @@ import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.codes import normalise_codes
-from deeprlib.records.covering import is_bare, with_covering_stays
+from deeprlib.records.covering import with_covering_stays
 from deeprlib.records.observation import with_observation
 from deeprlib.records.options import ReadOptions
-from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, conform, filled, look_up
+from deeprlib.records.possible import (
+    SHIFTED,
+    dates_are_shifted,
+    possible_lives,
+    possible_stays,
+    to_come,
+)
+from deeprlib.records.stays import STAY, numbered_bills, stays_of
+from deeprlib.records.tables import (
+    CATEGORY,
+    KEYS,
+    Ledger,
+    Records,
+    code_table,
+    conform,
+    filled,
+    look_up,
+)
 from deeprlib.records.values import refuse
-
-STAY = ["patient_id", "admission_id"]
 
 
 def make_records(
@@ -28,28 +43,28 @@ def make_records(
     """Records from tidy frames with typed columns. `files` names each table in messages."""
     options, ledger = options or ReadOptions(), ledger or Ledger()
     file = {name: name for name in ("events", "admissions", "patients")} | (files or {})
-    patients = _one_row_each(
-        conform("patients", patients), ["patient_id"], "patient", file["patients"], ledger
-    )
-    listed = _one_row_each(
-        conform("admissions", admissions), STAY, "admission", file["admissions"], ledger
-    )
-    knows_unplanned = listed["unplanned"].count() > 0
-    stays = _clean_stays(listed, patients, ledger)
-    if knows_unplanned and (unknown := stays.filter(pl.col("unplanned").is_null())).height:
-        raise UserError(
-            f"{file['admissions']}, column unplanned: empty for {unknown.height:,} stays, such as "
-            f"admission {unknown['admission_id'][0]!r}. Fill it in, or remove the column to "
-            "study all-cause readmission. A column map can list `empty` among the types."
-        )
-    stays = stays.with_columns(
-        pl.col("unplanned").fill_null(True), pl.col("transfer").fill_null(False)
-    )
+    patients = _without_repeats(conform("patients", patients), ["patient_id"], "patient", ledger)
+    if (clashes := patients.filter(pl.col("patient_id").is_duplicated())).height:
+        problem = "is on several rows that disagree. Keep one row for each patient."
+        raise refuse(file["patients"], "patient_id", clashes["patient_id"][0], problem)
+    listed = _without_repeats(conform("admissions", admissions), STAY, "admission", ledger)
     events = ledger.drop(
         conform("events", events), pl.col("patient_id").is_null(), "event has no patient_id"
     )
-    events = normalise_codes(events, options, file["events"])
-    events = _place_events(events, listed, stays, ledger, file).drop("admission_id")
+    times = listed["admitted"] if listed.height else events["time"]
+    if dates_are_shifted(times, options):
+        options, remarks = options.model_copy(update={"shifted_dates": True}), (*remarks, SHIFTED)
+
+    bills = possible_stays(listed, options, file["admissions"], ledger)
+    bills, patients = _within_lives(bills, patients, file["patients"], ledger)
+    bills = numbered_bills(bills, file["admissions"])
+    knows_unplanned = listed["unplanned"].count() > 0
+    if knows_unplanned and bills["unplanned"].has_nulls():
+        _refuse_untyped(bills, file["admissions"])
+    stays = stays_of(bills, ledger)
+    events = normalise_codes(events, options, file["events"], ledger)
+    events = _place_events(events, listed, bills, stays, ledger, file)
+    events = ledger.drop(events, to_come("time", times, options), "event dated in the future")
 
     activity = pl.concat(
         [
@@ -74,53 +89,60 @@ def make_records(
         source,
         remarks,
         names,
+        files=file,
         data_end=options.data_end,
     )
 
 
-def _one_row_each(
-    frame: pl.DataFrame, key: list[str], noun: str, file: str, ledger: Ledger
+def _without_repeats(
+    frame: pl.DataFrame, key: list[str], noun: str, ledger: Ledger
 ) -> pl.DataFrame:
     for name in key:
         frame = ledger.drop(frame, pl.col(name).is_null(), f"{noun} has no {name}")
     if frame.n_unique(key) == frame.height:
         return frame
-    frame = ledger.drop(frame, ~pl.struct(pl.all()).is_first_distinct(), f"repeated {noun} row")
-    if (clashes := frame.filter(pl.struct(key).is_duplicated())).height:
-        problem = f"is on several rows that disagree. Keep one row for each {noun}."
-        raise refuse(file, key[-1], clashes[key[-1]][0], problem)
-    return frame
+    return ledger.drop(frame, ~pl.struct(pl.all()).is_first_distinct(), f"repeated {noun} row")
 
 
-def _clean_stays(stays: pl.DataFrame, patients: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    admitted, discharged = pl.col("admitted"), pl.col("discharged")
-    stays = ledger.drop(stays, admitted.is_null(), "stay has no start")
-    # Hours cannot be compared between a column of bare dates and one with clock times.
-    bare = [stays.select(is_bare(name).all()).item() for name in ("admitted", "discharged")]
-    if any(bare) and not all(bare) and stays["discharged"].count():
-        ledger.note(stays, admitted.is_not_null(), "clock time ignored: the other end has none")
-        stays = stays.with_columns(admitted.dt.truncate("1d"), discharged.dt.truncate("1d"))
-    stays = ledger.drop(stays, discharged < admitted, "stay ends before it starts")
+def _refuse_untyped(bills: pl.DataFrame, file: str) -> None:
+    if (unknown := bills.filter(pl.col("unplanned").count().over("stay") == 0)).height:
+        raise UserError(
+            f"{file}, column unplanned: empty for {unknown.height:,} stays, such as admission "
+            f"{unknown['admission_id'][0]!r}. Fill it in, or remove the column to study all-cause "
+            "readmission. A column map can list `empty` among the types."
+        )
+
+
+def _within_lives(
+    stays: pl.DataFrame, patients: pl.DataFrame, file: str, ledger: Ledger
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    spans = stays.group_by("patient_id").agg(first=pl.min("admitted"), last=pl.max("admitted"))
+    lives = patients.select("patient_id", "birth", "death")
+    lives = lives.join(spans, on="patient_id", how="left", maintain_order="left")
+    patients = patients.with_columns(possible_lives(lives, file, ledger).select("birth", "death"))
     stays = stays.join(patients.select("patient_id", "death"), on="patient_id", how="left")
-    after_death = admitted.dt.date() > pl.col("death").dt.date()
+    after_death = pl.col("admitted").dt.date() > pl.col("death").dt.date()
     stays = ledger.drop(stays, after_death, "stay starts after the day of death")
-    # Ids only break ties that nothing else does.
-    order = ["patient_id", "admitted", "discharged", "transfer", "admission_id"]
-    return stays.drop("death").sort(order, nulls_last=True).with_row_index("stay")
+    return stays.drop("death"), patients
 
 
 def _place_events(
     events: pl.DataFrame,
     listed: pl.DataFrame,
+    bills: pl.DataFrame,
     stays: pl.DataFrame,
     ledger: Ledger,
     file: dict[str, str],
 ) -> pl.DataFrame:
     """Tie events to stays, and date them at discharge."""
     named, in_stay = pl.col("admission_id").is_not_null(), pl.col("stay").is_not_null()
+    listed = listed.select(STAY).unique()
+    bills = bills.unique(STAY, keep="first", maintain_order=True)
     row = look_up(events, listed, STAY)
-    stay = look_up(listed, stays, STAY).gather(row)
-    events = events.with_columns(stay=stay, listed=row.is_not_null())
+    bill = look_up(listed, bills, STAY).gather(row)
+    events = events.with_columns(stay=bills["stay"].gather(bill), listed=row.is_not_null())
+    if bills.height > stays.height or "line" in events.columns:
+        events = _each_code_once(events.with_columns(bill=bill), ledger)
     if listed.height and events["admission_id"].count() and not row.count():
         problem = (
             f"matches no row of {file['admissions']}, nor does any other. Export patient_id and "
@@ -137,13 +159,30 @@ def _place_events(
     events = ledger.drop(events, undated, "event has neither time nor admission")
     ledger.note(events, named & ~in_stay, "event of an unknown admission, kept by its time")
     discharged = pl.lit(stays["discharged"].extend_constant(None, 1)).gather(pl.col("stay"))
-    inpatient = pl.lit("inpatient", CATEGORY)
+    inpatient, events = pl.lit("inpatient", CATEGORY), events.drop("admission_id")
     if not events["stay"].has_nulls():
         return events.with_columns(time=discharged, setting=inpatient)
     return events.with_columns(
         time=pl.when(in_stay).then(discharged).otherwise("time"),
         setting=pl.when(in_stay).then(inpatient).otherwise("setting"),
     )
+
+
+def _each_code_once(events: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """A code that a stay's later rows repeat counts once, and their new codes rank after the rest.
+
+    Rows that share an id are told apart by their `line` in the file.
+    """
+    line = pl.col("line").fill_null(0) if "line" in events.columns else 0
+    source = pl.col("source")
+    events = events.with_columns(source=pl.col("bill").cast(pl.Int64) * 2**31 + line)
+    sources = events.group_by("stay").agg(several=source.min() < source.max())
+    joined = pl.col("stay").is_in(sources.filter("several")["stay"].implode()).fill_null(False)
+    again = source > source.min().over("stay", *KEYS)
+    mixed = ledger.drop(events.filter(joined), again, "code repeated by a further row of its stay")
+    place = pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over("stay", "kind")
+    mixed = mixed.sort("source", "rank", "code", nulls_last=True).with_columns(rank=place)
+    return pl.concat([events.filter(~joined), mixed]).drop("source", "bill", "line", strict=False)
 
 
 def _join_by_time(events: pl.DataFrame, stays: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

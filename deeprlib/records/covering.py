@@ -23,13 +23,18 @@ def with_covering_stays(
     Bare dates and clock times are mixed here, so each value is judged for itself.
     """
 
+    def day_end(column: str) -> pl.Expr:
+        return pl.col(column).dt.truncate("1d") + TO_DAY_END
+
     def latest(column: str) -> pl.Expr:
-        day_end = pl.col(column) + TO_DAY_END
-        return pl.when(is_bare(column)).then(day_end).otherwise(column)
+        return pl.when(is_bare(column)).then(day_end(column)).otherwise(column)
 
     loose = loose & pl.col("time").is_not_null()
     spans = stays.select("patient_id", key, "admitted", until=latest("discharged"))
     spans = spans.drop_nulls("admitted").sort("admitted", "until", key, nulls_last=True)
+    # Only a patient's last stay can still be open.
+    last = pl.col("patient_id").is_last_distinct()
+    spans = spans.with_columns(pl.col("until").fill_null(pl.when(~last).then(day_end("admitted"))))
     # After a nested stay has ended, the stay round it is still going on.
     until = pl.col("until").fill_null(date.max)
     spans = spans.filter((until == until.cum_max()).over("patient_id"))

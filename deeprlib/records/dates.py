@@ -1,11 +1,12 @@
 """Read dates however they are spelled, and stop where the spelling is ambiguous."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 
 import polars as pl
 
-from deeprlib.records.tables import TIME
+from deeprlib.records.options import ReadOptions
+from deeprlib.records.tables import TIME, Ledger
 from deeprlib.records.values import as_text, refuse
 
 CLOCK = (
@@ -21,21 +22,38 @@ SPELLINGS = {  # a format is tried only on its own shape, since formats match lo
     r"^[a-z]+-\d{1,2}-\d{4}$": "%B-%d-%Y",
     r"^\d{4}-[a-z]+-\d{1,2}$": "%Y-%B-%d",
 }
-SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+ORIGINS = {  # day 0, where dates are saved as numbers
+    "excel": datetime(1899, 12, 30),
+    "sas": datetime(1960, 1, 1),
+    "unix": datetime(1970, 1, 1),
+}
+SURELY_EXCEL = 29_221  # 1980 there, and 2040 or later from the other origins
+NO_DATE = r"^(0[0-]*|9[9-]{5,}|1900-0?1-0?0|0?0-0?1-1900|0?1-0?0-1900|0000-.*)$"
+DAYS_ZERO = [datetime(year, 1, 1) for year in (1901, 1904, 1960, 1970)]
+YEAR_ONE, CENTURY = datetime(1, 1, 1), datetime(1900, 1, 1)
+NO_BIRTH = [datetime(1858, 11, 17), ORIGINS["excel"], datetime(1899, 12, 31), CENTURY]
+NO_BIRTH += [datetime(year, 1, 1) for year in (1753, 1800, 1801)]
 
 
 @dataclass
 class DateReader:
-    """Reads the date columns of one data set, which share a day order and a time zone."""
+    """Reads the date columns of one data set, which share a day order, an origin and a zone."""
 
     order: str | None = None
+    origin: str | None = None
+    ledger: Ledger = field(default_factory=Ledger)
     minutes_east: int | None = None
 
+    @classmethod
+    def of(cls, options: ReadOptions, ledger: Ledger) -> "DateReader":
+        return cls(options.date_order, options.date_origin, ledger)
+
     def read(self, values: pl.Series, file: str, birth: bool = False) -> pl.Series:
-        """Times without a zone. The year 9999, a common mark for "not yet", becomes null.
+        """Times without a zone. A date that stands for "none", such as 1900-01-01, becomes null.
 
         A `birth` may be a year alone, and needs its century.
         """
+        birth = birth or values.name == "birth"
         if isinstance(values.dtype, pl.Datetime):
             times = values.dt.replace_time_zone(None).cast(TIME)
             if values.dtype.time_zone:
@@ -45,8 +63,10 @@ class DateReader:
         elif values.dtype == pl.Date:
             times = values.cast(TIME)
         else:
-            times = self._read_text(as_text(values), file, birth or values.name == "birth")
-        return times.set((times.dt.year() == 9999).fill_null(False), None)  # type: ignore[arg-type]
+            times = self._read_text(as_text(values), file, birth)
+        none = _placeholders(times, birth)
+        self.ledger.note(times.to_frame("time"), none, "date that stands for none, taken as empty")
+        return times.to_frame("time").select(pl.when(~none).then("time"))["time"].alias(values.name)
 
     def _read_text(self, text: pl.Series, file: str, birth: bool) -> pl.Series:
         for length, spelling in ((19, "%Y-%m-%d %H:%M:%S"), (10, "%Y-%m-%d")):
@@ -69,19 +89,33 @@ class DateReader:
     def _days(self, spelled: pl.Series, file: str, birth: bool) -> pl.Series:
         day = spelled.str.to_lowercase().str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)\w*,? ", "")
         day = day.str.replace(r"(\d)(st|nd|rd|th)\b", "$1").str.replace_all(r"[ ,./-]+", "-")
+        number = spelled.str.extract(r"^(-?\d{1,5}(?:\.\d+)?)$").cast(pl.Float64)
+        if birth and number.filter(number != 0).is_between(1850, date.today().year).all():
+            day, number = day.str.replace(r"^(\d{4})(-0)?$", "$1-07-01"), number.clear(len(day))
+        none = day.str.contains(NO_DATE)
+        day = day.set(none, None)
         day = self._year_first(_with_century(day, spelled, file, birth), spelled, file)
-        if birth:
-            day = day.str.replace(r"^(\d{4})(-0)?$", "$1-07-01")
         text = pl.col("day")
-        serial = pl.col("spelled").str.extract(r"^(\d{5}(?:\.\d+)?)$").cast(pl.Float64)
         readings = [
             pl.when(text.str.contains(shape))
             .then(text)
             .str.to_datetime(spelling, time_unit="us", strict=False)
             for shape, spelling in SPELLINGS.items()
         ]
-        readings.append(SPREADSHEET_EPOCH + pl.duration(seconds=(serial * 86_400).round()))
-        return pl.DataFrame({"day": day, "spelled": spelled}).select(pl.coalesce(readings))["day"]
+        origin = self._origin(number.filter(~none).drop_nulls(), file, birth)
+        readings.append(origin + pl.duration(seconds=(pl.lit(number) * 86_400).round()))
+        days = pl.coalesce(pl.when(none).then(YEAR_ONE), *readings).alias("day")
+        return day.to_frame("day").select(days)["day"]
+
+    def _origin(self, numbers: pl.Series, file: str, birth: bool) -> datetime:
+        doubtful = numbers < 0 if birth else numbers.filter(numbers > 2) < SURELY_EXCEL
+        if self.origin is None and doubtful.sum() > (0 if birth else len(doubtful) / 2):
+            problem = (
+                "is a number of days, which programs count from different dates. Say which with "
+                "--set date_origin=sas (1960, as in Stata too), unix (1970, as in R) or excel."
+            )
+            raise refuse(file, numbers.name, f"{numbers.sort()[len(numbers) // 2]:g}", problem)
+        return ORIGINS[self.origin or "excel"]
 
     def _year_first(self, day: pl.Series, spelled: pl.Series, file: str) -> pl.Series:
         numbers = day.str.extract_groups(DAY_AND_MONTH).struct.unnest().cast(pl.Int32)
@@ -125,6 +159,23 @@ class DateReader:
         if self.minutes_east is None:
             self.minutes_east = offsets.drop_nulls().mode().sort()[0]
         return (offsets - self.minutes_east).fill_null(0)
+
+
+def _placeholders(times: pl.Series, birth: bool) -> pl.Expr:
+    """Whether each `time` is what some program writes for a date that it does not have."""
+    time = pl.col("time")
+    none = (time.dt.year() >= 4000) | (
+        (time.dt.year() >= 2300) & time.dt.ordinal_day().is_in([1, 365, 366])
+    )
+    if birth:
+        return none | (time < datetime(1000, 1, 1)) | time.is_in(NO_BIRTH)
+    none |= time < CENTURY + timedelta(2)
+    # Day 0 of some program, perhaps in another time zone, with no true date anywhere near it
+    for origin in DAYS_ZERO if (times < datetime(1971, 1, 1)).any() else ():
+        distance = (time - origin).abs()
+        lonely = ~distance.is_between(timedelta(2), timedelta(365)).any()
+        none |= (distance < timedelta(2)) & lonely
+    return none
 
 
 def _with_century(day: pl.Series, spelled: pl.Series, file: str, birth: bool) -> pl.Series:

@@ -23,7 +23,7 @@ def read_labels(path: Path, options: ReadOptions) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "patient_id": as_id(raw[ids[0]], path.name),
-            "index_time": DateReader(options.date_order).read(raw["prediction_time"], path.name),
+            "index_time": DateReader.of(options, Ledger()).read(raw["prediction_time"], path.name),
             "label": as_flag(raw["boolean_value"], path.name),
         }
     )

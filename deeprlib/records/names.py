@@ -77,9 +77,9 @@ def who_icd10() -> dict[str, str]:
     return {code.replace(".", ""): unescape(name) for code, name in items}
 
 
-def icd9() -> dict[str, str]:
-    """Every full diagnosis code of ICD-9-CM, version 32."""
-    return _release("diagnosis", "icd9")[0]
+def full_codes(kind: str, system: str) -> dict[str, str]:
+    """Every whole code of ICD-9-CM, version 32, or of ICD-10-CM and PCS, 2024."""
+    return _release(kind, system)[0]
 
 
 def _folder(package: str) -> Path:

@@ -1,7 +1,6 @@
 """Settings that say how to read a user's files."""
 
 import codecs
-import re
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, get_origin
@@ -30,19 +29,30 @@ class ColumnMap(BaseModel):
     admission_id: str | None = None
     admitted: str
     discharged: str
+    admitted_time: str | None = None
+    discharged_time: str | None = None
     diagnoses: tuple[str, ...] = Field(min_length=1)
     procedures: tuple[str, ...] = ()
     medications: tuple[str, ...] = ()
+    rank: str | None = None
     system: str | None = None
+    diagnosis_system: str | None = None
+    procedure_system: str | None = None
+    medication_system: str | None = None
     unplanned: str | None = None
     unplanned_values: tuple[str, ...] = ()
     planned_values: tuple[str, ...] = ()
     transfer: str | None = None
     transfer_values: tuple[str, ...] = ()
+    transfer_out: str | None = None
+    transfer_out_values: tuple[str, ...] = ()
     died: str | None = None
     died_values: tuple[str, ...] = ()
     birth: str | None = None
+    age: str | None = None
     sex: str | None = None
+    female_values: tuple[str, ...] = ()
+    male_values: tuple[str, ...] = ()
     death: str | None = None
 
     @field_validator("*", mode="before")
@@ -52,11 +62,12 @@ class ColumnMap(BaseModel):
             return split_list(value)
         return None if value in ("", "null") else value
 
-    @field_validator("unplanned_values", "planned_values", "transfer_values", "died_values")
+    @field_validator("*")
     @classmethod
-    def _of_a_column(cls, values: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        key = re.sub("^planned", "unplanned", str(info.field_name).removesuffix("_values"))
-        if values and not info.data.get(key):
+    def _of_a_column(cls, values: Any, info: ValidationInfo) -> Any:
+        stem, listed, _ = str(info.field_name).partition("_values")
+        key = {"planned": "unplanned", "female": "sex", "male": "sex"}.get(stem, stem)
+        if listed and values and not info.data.get(key):
             raise ValueError(f"name the column that holds them in columns.{key}")
         return values
 
@@ -67,6 +78,9 @@ class ReadOptions(BaseModel):
     encoding: str = Field("utf-8", description="Text encoding of CSV files, such as cp1252.")
     date_order: Literal["dmy", "mdy"] | None = Field(
         None, description="Order of day and month, where dates such as 03/04/2020 leave it open."
+    )
+    date_origin: Literal["excel", "sas", "unix"] | None = Field(
+        None, description="The program whose day numbers stand for dates. Stata's are SAS's."
     )
     code_system: str | None = Field(
         None, description="System of codes that name none: icd9, icd10 or any other name."
@@ -127,6 +141,7 @@ class ReadOptions(BaseModel):
     @classmethod
     def _known_encoding(cls, name: str) -> str:
         try:
+            "".encode(name)  # `codecs` also knows some that are not of text, such as hex
             return codecs.lookup(name).name
         except LookupError:
             raise ValueError("not a known encoding; try utf-8, cp1252 or utf-16") from None

@@ -33,6 +33,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "discharged": TIME,
         "unplanned": FLAG,
         "transfer": FLAG,
+        "transfer_out": FLAG,
     },
     "patients": {
         "patient_id": TEXT,
@@ -44,6 +45,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     },
 }
 KINDS = {name: name for name in ("diagnosis", "procedure", "medication")}
+KINDS_OF = dict.fromkeys(("system", "code", "of_system", "of_code"), TEXT)
 REQUIRED = {
     "events": ("patient_id", "code"),
     "admissions": ("patient_id", "admission_id", "admitted", "discharged"),
@@ -129,8 +131,9 @@ class Records:
 
     `admissions` is sorted by patient and time, and `stay` numbers its rows. An event of an
     admission has that `stay` for an id, and its `time` is the discharge, when it became known.
-    `patients` has everyone, sorted; `observed_to` is their administrative end of observation,
-    found by `end_rule`, and is empty only where the data has no end.
+    A stay whose `end_lost` is closed at its start. With `bare_midnights`, 00:00 means the day
+    alone. `patients` has everyone, sorted; `observed_to` is their administrative end of
+    observation, found by `end_rule`, and is empty only where the data has no end.
     """
 
     events: pl.DataFrame
@@ -144,6 +147,9 @@ class Records:
     names: pl.DataFrame  # `kind, system, code, name`, where the data brings a dictionary
     # `kind, system, code, group`, for each code of the events that `code_groups` covers
     groups: pl.DataFrame = field(default_factory=lambda: code_table("group"))
+    # `system, code, of_system, of_code`: a diagnosis, and one that it is known to be a kind of
+    kinds_of: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=KINDS_OF))
+    files: dict[str, str] = field(default_factory=dict)  # that each table came from, for messages
     data_end: date | None = None  # the last day that the records cover, if the user said
 
     @property

@@ -1,16 +1,19 @@
 """Turn a file's columns into typed values, or say which value is wrong and how to mend it."""
 
-from collections.abc import Mapping
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 import polars as pl
 
 from deeprlib.errors import UserError
 
-YES = ["1", "1.0", "y", "yes", "t", "true"]
-NO = ["0", "0.0", "n", "no", "f", "false"]
+YES = ["1", "y", "yes", "t", "true"]
+NO = ["0", "n", "no", "f", "false"]
 FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
-SEXES = {"FEMALE": "F", "MALE": "M"}
+FEMALE, MALE = ("f", "female", "woman"), ("m", "male", "man")
 
 
 def refuse(file: str, column: str, example: object, problem: str) -> UserError:
@@ -21,7 +24,14 @@ def as_text(values: pl.Series) -> pl.Series:
     """Text as it stands; a whole number stored as a float loses its `.0`."""
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return values.cast(pl.String)
+    text = values.cast(pl.String)
+    return text.str.replace(r"\.0+$", "") if values.dtype.is_decimal() else text
+
+
+def plain_value(value: str) -> str:
+    """`04`, `4` and `4.0` are one value, and so are `Sí` and `SÍ`."""
+    value = unicodedata.normalize("NFC", " ".join(value.lower().split()))
+    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", value)
 
 
 def as_id(values: pl.Series, file: str) -> pl.Series:
@@ -36,7 +46,7 @@ def as_id(values: pl.Series, file: str) -> pl.Series:
             rounded[0],
             "is an id that a spreadsheet has rounded. Export the column again as text.",
         )
-    return text.str.strip_suffix(".0")
+    return text.str.replace(r"\.0+$", "")
 
 
 def as_choice(
@@ -46,12 +56,18 @@ def as_choice(
     remedy: str | None = None,
     dtype: pl.DataType | None = None,
 ) -> pl.Series:
-    """Look values up, whatever their case, among the lower-case keys of `choices`."""
+    """Look values up among `choices`, in whose keys `*` stands for any text."""
     text = values if values.dtype == pl.Categorical else as_text(values)
-    meaning = {value: choices.get(value.lower()) for value in text.drop_nulls().unique()}
-    if unknown := sorted(value for value in meaning if value.lower() not in choices):
+    plain = {plain_value(key): choice for key, choice in choices.items()}
+    patterns = [key for key in plain if "*" in key]
+    keys = {value: plain_value(value) for value in text.drop_nulls().unique()}
+    for value, key in keys.items():
+        if key not in plain:
+            keys[value] = next((one for one in patterns if fnmatchcase(key, one)), key)
+    if unknown := sorted(value for value, key in keys.items() if key not in plain):
         remedy = remedy or f"Use one of: {', '.join(choices)}."
         raise refuse(file, values.name, unknown[0], f"is not a known value. {remedy}")
+    meaning = {value: plain[key] for value, key in keys.items()}
     meanings = pl.Series(
         values.name, list(meaning.values()), dtype or pl.Series(list(choices.values())).dtype
     )
@@ -62,8 +78,22 @@ def as_flag(values: pl.Series, file: str) -> pl.Series:
     return as_choice(values, FLAGS, file, "Use yes or no, true or false, 1 or 0.")
 
 
-def as_sex(values: pl.Series) -> pl.Series:
-    return as_text(values).str.to_uppercase().replace(SEXES)
+def as_sex(
+    values: pl.Series, file: str, female: Collection[str] = (), male: Collection[str] = ()
+) -> pl.Series:
+    """F or M. Other values stay as they are, unless they are so common that they must be one."""
+    choices = dict.fromkeys(female or FEMALE, "F") | dict.fromkeys(male or MALE, "M")
+    text = as_text(values)
+    sexes = as_choice(text, choices | {"*": None}, file, dtype=pl.String())
+    said = text.filter(sexes.is_null()).drop_nulls().str.to_uppercase()
+    strange = said.filter(~said.str.contains("^(U|UNK.*|X|O|OTHER|NOT .*|.*BINARY)$"))
+    if len(strange) > text.count() / 10 and not (female and male and sexes.count()):
+        problem = (
+            "is not known as a sex. Write F and M or, in a column map, list the values in "
+            "columns.female_values and columns.male_values."
+        )
+        raise refuse(file, values.name, strange.mode().min(), problem)
+    return sexes.fill_null(text.str.to_uppercase().replace({"F": None, "M": None}))
 
 
 def as_integer(values: pl.Series, file: str) -> pl.Series:

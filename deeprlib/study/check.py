@@ -74,10 +74,7 @@ def _study(records: Records, task: str, design: str, settings: Settings) -> Fact
         folds = folds_for(cohort, settings.seed, pooled)
         facts |= {"rows": len(cohort), "cases": int(cohort.labels.sum()), "folds": len(folds)}
         facts["excluded"] = {why: rows for why, rows in cohort.flow.excluded.items() if rows}
-        if (
-            task != "readmission"
-            and records.events.filter(settings.targets[task].matches()).is_empty()
-        ):
+        if task != "readmission" and not settings.targets[task].judged(records)["matches"].any():
             raise Unsupported(f"No diagnosis matches. List this data's codes in `targets.{task}`.")
         require_enough(cohort, folds)
     except Unsupported as reason:

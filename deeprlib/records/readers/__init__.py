@@ -1,16 +1,19 @@
 """Recognise a folder's format and read it."""
 
+import gzip
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from deeprlib.errors import UserError
 from deeprlib.records.code_tables import with_code_tables
-from deeprlib.records.column_map import guessed_map
 from deeprlib.records.files import data_files, first_rows
+from deeprlib.records.guessing import guessed_map
 from deeprlib.records.options import ReadOptions
+from deeprlib.records.possible import refuse_implausible
 from deeprlib.records.readers import meds, meps, mimic, omop, synpuf, synthea, tidy, wide
 from deeprlib.records.tables import Records
 
@@ -19,15 +22,21 @@ FILES_TO_GUESS_FROM = 20
 
 
 def read_records(
-    path: str | Path, options: ReadOptions | None = None, *, needs_drugs: bool = True
+    path: str | Path,
+    options: ReadOptions | None = None,
+    *,
+    needs_drugs: bool = True,
+    to_learn_from: bool = True,
 ) -> Records:
     """Read the folder at `path`, in any supported format, or the export that a column map fits.
 
     Without `needs_drugs`, MIMIC's are not opened. Other formats' drugs have dates of their own,
-    which can move the start or the end of observation, so they are read regardless.
+    which can move the start or the end of observation, so they are read regardless. Records that
+    are only to be scored, and not `to_learn_from`, may be mostly uncoded or unfinished.
     """
     options = options or ReadOptions()
     records = _read(Path(path).expanduser(), options, needs_drugs)
+    refuse_implausible(records, to_learn_from)
     if not options.medications and (records.events["kind"] == "medication").any():
         records = replace(records, events=records.events.filter(pl.col("kind") != "medication"))
     return with_code_tables(records, options)
@@ -43,11 +52,28 @@ def _read(path: Path, options: ReadOptions, needs_drugs: bool) -> Records:
             if reader is mimic and not needs_drugs:
                 options = options.model_copy(update={"medications": False})
             return reader.read(path, options)
+    if _is_fhir(path):
+        raise UserError(
+            f"{path} is a FHIR export, which is not read directly. Flatten it into the tidy "
+            "tables, as with SQL on FHIR: Patient gives `patients`, inpatient Encounter gives "
+            "`admissions`, and Condition, Procedure and MedicationRequest give `events`. Or "
+            "convert it to OMOP. Synthea can write CSV instead, with exporter.csv.export = true."
+        )
     raise UserError(
         f"No records recognised in {path}. Give a folder of tidy tables (events.csv, with "
         "admissions.csv and patients.csv if you have them), MIMIC-III, MIMIC-IV, OMOP, MEDS, "
         f"DE-SynPUF, Synthea or MEPS.{_map_to_start_from(path, options)}"
     )
+
+
+def _is_fhir(path: Path) -> bool:
+    found = [path] if path.is_file() else chain(path.glob("*json*"), path.glob("*/*json*"))
+    for file in islice(filter(Path.is_file, found), FILES_TO_GUESS_FROM):
+        if "json" in file.name:
+            with gzip.open(file) if file.suffix == ".gz" else file.open("rb") as text:
+                if b'"resourceType"' in text.read(2**16):
+                    return True
+    return False
 
 
 def _map_to_start_from(path: Path, options: ReadOptions) -> str:

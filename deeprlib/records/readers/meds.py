@@ -12,6 +12,7 @@ from deeprlib.records.codes import normalise_codes
 from deeprlib.records.files import plain_name
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import meds_files
+from deeprlib.records.readers.meds_files import BIRTH, DEATH
 from deeprlib.records.readers.meds_stays import (
     VISIT_CONCEPTS,
     openings,
@@ -21,12 +22,10 @@ from deeprlib.records.readers.meds_stays import (
 )
 from deeprlib.records.readers.omop_codes import icd_part
 from deeprlib.records.readers.omop_visits import place_in_visits, sort_visits
-from deeprlib.records.readers.shifted import with_shift_noticed
 from deeprlib.records.tables import Ledger, Records
 from deeprlib.records.values import as_id, refuse
 
 SOURCE = "a data set in the Medical Event Data Standard (MEDS)"
-BIRTH, DEATH = ["MEDS_BIRTH", "SNOMED/184099003"], ["MEDS_DEATH", "SNOMED/419620001"]
 SEX = r"(?i)^(?:gender|sex)//?([FM])(?:e?m?ale)?$"
 SYSTEM_AND_CODE = r"^(?:(?<system>(?:ICD\W*)?(?:9|10)[-A-Z]*|SNOMED|CPT4?)//?)?(?<code>.+)$"
 VOCABULARY_KINDS = {
@@ -63,7 +62,9 @@ def read(path: Path, options: ReadOptions) -> Records:
 
     traits = {plain_name(name): f"(?i)^{re.escape(name)}//?(.+)$" for name in options.subgroups}
     traits.pop("sex", None)
-    is_visit = CODE.is_in(list(VISIT_CONCEPTS)) | CODE.str.starts_with("Visit/")
+    is_visit = CODE.is_in(list(VISIT_CONCEPTS)) | CODE.str.contains(
+        "^(Visit|CMS Place of Service)/"
+    )
     is_visit |= openings(options)
     wanted = is_visit | starts_with(options.discharge_codes) | CODE.is_in([*BIRTH, *DEATH])
     wanted |= pl.any_horizontal(CODE.str.contains(shape) for shape in (SEX, *traits.values()))
@@ -71,9 +72,11 @@ def read(path: Path, options: ReadOptions) -> Records:
     used = counts.filter(wanted)
     if unused := int(counts["len"].sum()) - int(used["len"].sum()):
         ledger.dropped["row is not a stay, diagnosis, procedure or prescription"] = unused
-    rows = meds_files.load_events(scan.filter(CODE.is_in(used["code"].implode())), file, options)
+    rows = meds_files.load_events(
+        scan.filter(CODE.is_in(used["code"].implode())), file, options, ledger
+    )
 
-    with_ends = rows.filter(is_visit)["end"].count() > 0
+    with_ends = rows.filter(is_visit)["end"].count() > 0 or "visit" in rows["table"]
     if with_ends:
         rows = rows.with_columns(_bare_dates_restored("time"), _bare_dates_restored("end"))
     events = _events(rows, meanings, ledger)
@@ -93,17 +96,15 @@ def read(path: Path, options: ReadOptions) -> Records:
     if (splits := meds_files.stated_splits(path)) is not None:
         patients = patients.join(splits.unique(), on="patient_id", how="left")
         remarks += ("Patients are split for training, development and testing as the data says.",)
-    times = stays["admitted"] if stays.height else events["time"]
-    options, shift_remarks = with_shift_noticed(options, times)
     return make_records(
         events,
-        stays.drop("concept", "from_emergency", strict=False),
+        stays,
         patients,
         options=options,
         ledger=ledger,
         source=SOURCE,
         files={"events": file, "admissions": file, "patients": "subject_splits.parquet"},
-        remarks=remarks + shift_remarks,
+        remarks=remarks,
         names=normalise_codes(names, options, file).drop_nulls().drop("spelled").sort(pl.all()),
     )
 
@@ -167,13 +168,23 @@ def _visits(
     """Visits that carry their own `end` follow OMOP's rules."""
     ward_move = pl.col("table") == "visit_detail"
     rows = ledger.drop(rows, ward_move, "row is a part of a visit")
-    visits = rows.select(
-        "patient_id",
+    rows = rows.with_columns(
         admission_id=pl.col("visit_id").fill_null(pl.format("row {}", pl.row_index())),
         concept=CODE.replace(VISIT_CONCEPTS),
-        admitted="time",
-        discharged="end",
-        from_emergency=False,
+    )
+    # meds_etl writes where the patient went as a second row of the visit, dated at its end.
+    place = ~CODE.str.contains("^Visit/(IP|ERIP|ER|OP)$")
+    went = pl.len() > 1
+    visits = (
+        rows.sort("time", place, "code")
+        .group_by("patient_id", "admission_id", maintain_order=True)
+        .agg(
+            pl.col("concept").first(),
+            admitted=pl.col("time").first(),
+            discharged=pl.col("end").max().fill_null(pl.when(went).then(pl.col("time").last())),
+            went_to=pl.when(went).then(pl.col("concept").last()),
+            from_emergency=False,
+        )
     )
 
     def concepts(prefixes: Collection[str]) -> list[str]:
@@ -182,7 +193,7 @@ def _visits(
 
     inpatient, unplanned = concepts(options.admission_codes), concepts(options.unplanned_codes)
     where = file, "code", "admission_codes", "unplanned_codes"
-    return sort_visits(visits, inpatient, unplanned, where, ledger)
+    return sort_visits(visits, inpatient, unplanned, where)
 
 
 def _patients(ids: pl.Series, rows: pl.DataFrame, traits: dict[str, str]) -> pl.DataFrame:

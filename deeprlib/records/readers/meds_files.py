@@ -8,12 +8,15 @@ from deeprlib.errors import UserError
 from deeprlib.records.dates import DateReader
 from deeprlib.records.limits import refuse_oversized
 from deeprlib.records.options import ReadOptions
+from deeprlib.records.tables import Ledger
 from deeprlib.records.values import as_choice, as_id
 
 # Spelled here, since importing the `meds` package would slow every command.
 DATA, METADATA = "data", "metadata"
-SPLITS = {"train": "train", "tuning": "dev", "held_out": "test"}
+# MEDS allows other names too. Such subjects were kept from training for some reason.
+SPLITS = {"train*": "train", "tun*": "dev", "val*": "dev", "dev*": "dev", "*": "test"}
 SUBJECT = ("subject_id", "patient_id")  # the second up to MEDS 0.3.0
+BIRTH, DEATH = ["MEDS_BIRTH", "SNOMED/184099003"], ["MEDS_DEATH", "SNOMED/419620001"]
 EXTRAS = ("hadm_id", "visit_id", "end", "table")
 
 
@@ -68,16 +71,20 @@ def scan_events(shards: list[Path]) -> pl.LazyFrame:
     return pl.concat([scan.select(*columns, extras) for scan in scans], how="diagonal_relaxed")
 
 
-def load_events(rows: pl.LazyFrame, file: str, options: ReadOptions) -> pl.DataFrame:
+def load_events(
+    rows: pl.LazyFrame, file: str, options: ReadOptions, ledger: Ledger
+) -> pl.DataFrame:
     """`patient_id, time, code, visit_id, end, table`, typed."""
-    raw, dates = rows.collect(engine="streaming"), DateReader(options.date_order)
+    raw, dates = rows.collect(engine="streaming"), DateReader.of(options, ledger)
     raw = raw.with_columns(pl.lit(None, pl.String).alias(n) for n in EXTRAS if n not in raw.columns)
+    born = raw["code"].is_in(BIRTH)
+    births = dates.read(raw["time"].set(~born, None), file, birth=True)
     return raw.select(
         "code",
         pl.col("table").cast(pl.String),
         patient_id=as_id(raw["subject"], file),
         visit_id=as_id(raw["hadm_id"], file).fill_null(as_id(raw["visit_id"], file)),
-        time=dates.read(raw["time"], file),
+        time=pl.when(born).then(births).otherwise(dates.read(raw["time"].set(born, None), file)),
         end=dates.read(raw["end"], file),
     )
 

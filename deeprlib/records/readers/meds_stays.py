@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import polars as pl
 
-from deeprlib.records.clean import STAY
 from deeprlib.records.covering import with_covering_stays
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers import mimic
+from deeprlib.records.stays import STAY
 from deeprlib.records.tables import Ledger
 from deeprlib.records.values import as_choice, refuse
 
@@ -50,7 +50,8 @@ def paired_stays(
     )
     ends = rows.filter(starts_with(options.discharge_codes)).drop_nulls("time")
     starts = starts.select("patient_id", "code", admission_id="visit_id", admitted="time")
-    ends = ends.select("patient_id", admission_id="visit_id", discharged="time")
+    sent = pl.col("code").str.extract("//(.*)").str.to_uppercase().is_in(mimic.TRANSFERS_OUT)
+    ends = ends.select("patient_id", admission_id="visit_id", discharged="time", transfer_out=sent)
     if starts.is_empty():
         remark = "No code opens a hospital stay. The `admission_codes` setting names such codes."
         return starts.join(ends, on=STAY).with_columns(left_out=False), (remark,)
@@ -95,10 +96,6 @@ def _paired_by_time(starts: pl.DataFrame, ends: pl.DataFrame, ledger: Ledger) ->
     spare = pl.col("admission_id").is_null() | ~pl.struct(STAY).is_last_distinct()
     ends = ledger.drop(ends, spare, "discharge has no admission").drop("admitted")
     uneven = starts.join(ends, on=STAY, how="left", maintain_order="left")
-    # Left open, such a stay would swallow all the later ones.
-    lost = pl.col("discharged").is_null() & ~pl.col("patient_id").is_last_distinct()
-    ledger.note(uneven, lost, "earlier stay with no discharge, closed at its start")
-    uneven = uneven.with_columns(discharged=pl.when(lost).then("admitted").otherwise("discharged"))
     return pl.concat([even, uneven.select(even.columns)]).sort("patient_id", "turn").drop("turn")
 
 

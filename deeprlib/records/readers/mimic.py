@@ -5,11 +5,12 @@ from pathlib import Path
 import polars as pl
 
 from deeprlib.errors import UserError
-from deeprlib.records.clean import STAY, make_records
+from deeprlib.records.clean import make_records
 from deeprlib.records.codes import spelled
 from deeprlib.records.dates import DateReader
 from deeprlib.records.files import only_file, plain_name, read_table, tables_in
 from deeprlib.records.options import ReadOptions
+from deeprlib.records.stays import STAY
 from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, stacked
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
 
@@ -28,6 +29,7 @@ TRANSFERS = (
     "TRANSFER FROM HOSPITAL",
     "INTERNAL TRANSFER TO OR FROM PSYCH",
 )
+TRANSFERS_OUT = ("ACUTE HOSPITAL", "SHORT TERM HOSPITAL")
 CODE_TABLES = {"diagnosis": "diagnoses", "procedure": "procedures"}
 CODE_COLUMNS = ["icd9_code", "icd_code", "icd_version"]
 FEW_VALUES = ("seq_num", "icd_version", "drug_type")
@@ -60,7 +62,7 @@ def read(folder: Path, options: ReadOptions) -> Records:
     dropped = stays.filter(left_out)["admission_id"]
     stays = export.ledger.drop(stays, left_out, "birth stay, or stay of a type left out")
     unplanned = pl.col("type") == "unplanned"
-    stays = stays.select(*STAY, "admitted", "discharged", "transfer", unplanned=unplanned)
+    stays = stays.select(*STAY, "admitted", "discharged", "^transfer(_out)?$", unplanned=unplanned)
     return make_records(
         export.events(dropped),
         stays,
@@ -112,7 +114,8 @@ class _Export:
 
     def __init__(self, folder: Path, options: ReadOptions) -> None:
         self.tables, self.options = _tables(folder), options
-        self.ledger, self.dates = Ledger(), DateReader(options.date_order)
+        self.ledger = Ledger()
+        self.dates = DateReader.of(options, self.ledger)
         self.subgroups = [plain_name(name) for name in options.subgroups]
 
     def path(self, table: str) -> Path:
@@ -130,7 +133,7 @@ class _Export:
 
     def stays(self) -> pl.DataFrame:
         required = [*IDS.values(), "admittime", "dischtime", "admission_type", "admission_location"]
-        optional = ["deathtime", "hospital_expire_flag", *self.subgroups]
+        optional = ["deathtime", "hospital_expire_flag", "discharge_location", *self.subgroups]
         raw, file = self.table("admissions", required, optional)
         remedy = "Name it in --set unplanned_types=TYPE or --set planned_types=TYPE."
         stays = raw.with_columns(
@@ -139,6 +142,9 @@ class _Export:
             type=as_choice(raw["admission_type"], stay_types(self.options), file, remedy),
             transfer=as_text(raw["admission_location"]).str.to_uppercase().is_in(TRANSFERS),
         )
+        if "discharge_location" in raw.columns:
+            went_to = as_text(raw["discharge_location"]).str.to_uppercase()
+            stays = stays.with_columns(transfer_out=went_to.is_in(TRANSFERS_OUT))
         deaths = [pl.lit(None, stays["admitted"].dtype)]
         if "deathtime" in raw.columns:
             deaths.append(pl.lit(self.dates.read(raw["deathtime"], file)))
@@ -154,7 +160,7 @@ class _Export:
             year = as_integer(raw["anchor_year"], file) - as_integer(raw["anchor_age"], file)
             birth = pl.datetime(pl.lit(year), 7, 1)
         elif "dob" in raw.columns:
-            birth = pl.lit(self.dates.read(raw["dob"], file))
+            birth = pl.lit(self.dates.read(raw["dob"], file, birth=True))
         else:
             raise UserError(f"{file} needs the column dob, or anchor_age and anchor_year.")
         at_admission = [name for name in self.subgroups if name not in (*raw.columns, "sex")]
@@ -165,7 +171,7 @@ class _Export:
             *(pl.col(name).sort_by("admitted").first() for name in at_admission),
         )
         patients = raw.with_columns(
-            birth=birth, sex=as_sex(raw["gender"]), dod=self.dates.read(raw["dod"], file)
+            birth=birth, sex=as_sex(raw["gender"], file), dod=self.dates.read(raw["dod"], file)
         ).join(first, on="patient_id", how="left")
         masked = pl.col("admitted").dt.year() - pl.col("birth").dt.year() > 200
         self.ledger.note(patients, masked, f"age masked as 300 years, taken as {OLDEST_AGE}")

@@ -5,11 +5,13 @@ from datetime import timedelta
 
 import polars as pl
 
-from deeprlib.records.covering import is_bare, with_covering_stays
+from deeprlib.records.covering import with_covering_stays
 from deeprlib.records.tables import Ledger, conform
 from deeprlib.records.values import refuse
 
-INPATIENT = ["9201", "262", "8717", "32037"]  # inpatient, via emergency, hospital, intensive care
+# Inpatient, via emergency, hospital, intensive care, critical care and cardiac care
+INPATIENT = ["9201", "262", "8717", "32037", "581379", "581383"]
+HOSPITALS = [*INPATIENT, "38004279", "38004515", "8971"]
 # Emergency room, observation room and surgical centre: some sites file whole stays under these.
 SOMETIMES_INPATIENT = ["8870", "581385", "8883"]
 UNPLANNED = ["262", "8870", "581385"]
@@ -28,23 +30,25 @@ def sort_visits(
     inpatient: Collection[str],
     unplanned: Collection[str],
     where: tuple[str, str, str, str],
-    ledger: Ledger,
+    kinds_of_stay: Collection[str] = (),
 ) -> tuple[pl.DataFrame, pl.DataFrame, tuple[str, ...]]:
     """The stays, the other visits, and remarks on how they were told apart.
 
-    `visits` has `patient_id, admission_id, concept, admitted, discharged, from_emergency`.
+    `visits` has `patient_id, admission_id, concept, admitted, discharged, from_emergency,
+    went_to`. `kinds_of_stay` adds to the usual concepts.
     `where` is the file, the column and the settings behind `inpatient` and `unplanned`.
     """
     file, column, inpatient_setting, unplanned_setting = where
     visits = visits.with_columns(CONCEPT.fill_null("0"))
-    is_stay = CONCEPT.is_in(list(inpatient) or _usual_concepts(visits))
+    is_stay = CONCEPT.is_in(list(inpatient) or [*_usual_concepts(visits), *kinds_of_stay])
     stays, others = visits.filter(is_stay), visits.filter(~is_stay)
     known = CONCEPT.is_in([*EMERGENCY, *OUTPATIENT, *LONG_TERM, *OFFICE, *SOMETIMES_INPATIENT])
-    unmapped = others.filter(OVERNIGHT, ~known)
-    if unmapped.height > stays.filter(OVERNIGHT).height and not (inpatient and stays.height):
+    unmapped = others.filter(OVERNIGHT, ~known, OVERNIGHT.mean().over("concept") > 0.5)
+    if unmapped.height > stays.height / 20 and not (inpatient and stays.height):
         counts = _counted(visits.filter(OVERNIGHT)).head(12).select("concept", "visits").rows()
         problem = (
-            "is not known as a hospital stay, and most overnight visits are like it. They are "
+            "is not known as a hospital stay, though most such visits last overnight. "
+            "The overnight visits are "
             f"{', '.join(f'{concept} ({n:,})' for concept, n in counts)}. "
             f"List those that are stays in --set {inpatient_setting}=A,B."
         )
@@ -56,7 +60,8 @@ def sort_visits(
         f"The `{inpatient_setting}` setting changes this.",
         f"{rule} The `{unplanned_setting}` setting lists the unplanned kinds of stay.",
     )
-    return _with_ends_in_order(stays, ledger), others, remarks
+    stays = stays.with_columns(transfer_out=pl.col("went_to").is_in(HOSPITALS))
+    return stays.drop("concept", "from_emergency", "went_to"), others, remarks
 
 
 def _usual_concepts(visits: pl.DataFrame) -> list[str]:
@@ -108,16 +113,6 @@ def _with_unplanned(
         "filed as an emergency or observation stay, came from the emergency room, or starts "
         "within a day after an emergency visit."
     )
-
-
-def _with_ends_in_order(stays: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    """A discharge filled with midnight would come before an admission on the same day."""
-    if stays.select(is_bare("discharged").all()).item():
-        return stays  # then every clock time is ignored later
-    early = is_bare("discharged") & ~is_bare("admitted") & ~OVERNIGHT
-    early &= pl.col("discharged") == pl.col("admitted").dt.truncate("1d")
-    ledger.note(stays, early, "same-day stay with no time of discharge, closed at its start")
-    return stays.with_columns(discharged=pl.when(early).then("admitted").otherwise("discharged"))
 
 
 def place_in_visits(

@@ -9,12 +9,13 @@ import yaml
 
 from deeprlib.errors import UserError
 from deeprlib.paths import DATA
-from deeprlib.records.clean import STAY, make_records
+from deeprlib.records.clean import make_records
 from deeprlib.records.column_map import code_columns, one_row_a_code
 from deeprlib.records.dates import DateReader
 from deeprlib.records.files import data_files, only_file, plain_name, read_table
 from deeprlib.records.options import ColumnMap, ReadOptions
 from deeprlib.records.readers.wide import coded_events, read_rows
+from deeprlib.records.stays import STAY
 from deeprlib.records.tables import Ledger, Records
 from deeprlib.records.values import as_choice, as_text
 
@@ -40,7 +41,8 @@ def read(folder: Path, options: ReadOptions) -> Records:
     files = _files(folder)
     if "inpatient" not in files:
         raise UserError(f"{folder} has no Inpatient_Claims file of DE-SynPUF. Add it.")
-    ledger, dates = Ledger(), DateReader(options.date_order)
+    ledger = Ledger()
+    dates = DateReader.of(options, ledger)
     settings = yaml.safe_load((DATA / "column_maps" / "de_synpuf.yml").read_bytes())
     columns = ColumnMap(**settings["columns"])
     rows = read_rows(files["inpatient"], columns, ["segment"], options, ledger, dates)
@@ -142,7 +144,7 @@ def _beneficiaries(
     return raw.select(
         "patient_id",
         *subgroups,
-        birth=dates.read(raw["bene_birth_dt"], path.name),
+        birth=dates.read(raw["bene_birth_dt"], path.name, birth=True),
         death=dates.read(raw["bene_death_dt"], path.name),
         sex=as_choice(raw["bene_sex_ident_cd"], {"1": "M", "2": "F"}, path.name),
         observed_from=pl.datetime(min(YEARS), 1, 1),

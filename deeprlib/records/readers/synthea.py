@@ -38,7 +38,8 @@ def recognises(folder: Path) -> bool:
 
 def read(folder: Path, options: ReadOptions) -> Records:
     tables = _tables(folder)
-    ledger, dates = Ledger(), DateReader(options.date_order)
+    ledger = Ledger()
+    dates = DateReader.of(options, ledger)
     files = {"admissions": "encounters", "events": "conditions", "patients": "patients"}
     paths = {table: only_file(tables[name]) for table, name in files.items()}
     encounters = _encounters(paths["admissions"], options, ledger, dates)
@@ -149,7 +150,7 @@ def _patients(
     return raw.select(
         *subgroups,
         patient_id="id",
-        birth=dates.read(raw["birthdate"], path.name),
+        birth=dates.read(raw["birthdate"], path.name, birth=True),
         death=dates.read(raw["deathdate"], path.name),
-        sex=as_sex(raw["gender"]),
+        sex=as_sex(raw["gender"], path.name),
     ).with_columns(observed_from=pl.max_horizontal("birth", exported_from), observed_to=end)

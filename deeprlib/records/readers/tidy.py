@@ -7,7 +7,7 @@ import polars as pl
 from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import only_file, plain_name, read_table, tables_in
+from deeprlib.records.files import only_file, plain_name, read_table, shards_in, tables_in
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.tables import CATEGORY, FLAG, KINDS, REQUIRED, SCHEMAS, TIME, Ledger, Records
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
@@ -19,12 +19,13 @@ CHOICES = {
 
 
 def recognises(folder: Path) -> bool:
-    return "events" in tables_in(folder)
+    return any(path.is_file() or shards_in(path) for path in tables_in(folder).get("events", []))
 
 
 def read(folder: Path, options: ReadOptions) -> Records:
     tables = tables_in(folder)
-    ledger, dates = Ledger(), DateReader(options.date_order)
+    ledger = Ledger()
+    dates = DateReader.of(options, ledger)
     frames: dict[str, pl.DataFrame] = {}
     files: dict[str, str] = {}
     for table in ("admissions", "events", "patients"):
@@ -62,4 +63,4 @@ def typed_column(
         return as_id(values, file)
     if name == "rank":
         return as_integer(values, file)
-    return as_sex(values) if name == "sex" else as_text(values)
+    return as_sex(values, file) if name == "sex" else as_text(values)

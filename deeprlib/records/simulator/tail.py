@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from deeprlib.records.names import icd9, who_icd10
+from deeprlib.records.names import full_codes, who_icd10
 from deeprlib.records.simulator import tables
 
 # Ranges open to all still hold single codes for one sex or one time of life.
@@ -24,7 +24,11 @@ TABLES = {"icd10": "tail", "icd9": "claims/tail"}
 def _names(system: str) -> dict[str, str]:
     if system == "icd10":
         return who_icd10()
-    return {code: name for code, name in icd9().items() if not TARGETS.search(name)}
+    return {
+        code: name
+        for code, name in full_codes("diagnosis", "icd9").items()
+        if not TARGETS.search(name)
+    }
 
 
 @cache
