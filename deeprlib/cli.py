@@ -117,6 +117,8 @@ def score(
         f"{scored.table.height:,} patients to {out}, as of {scored.as_of or 'their last days'}.\n"
         f"{scored.unknown_share:.1%} of their codes were unknown to the model."
     )
+    for reason, patients in scored.unfit.items():
+        print(f"No risk for {patients:,} of them. Each {reason}.")
     for source, rows in scored.unread.items():
         print(f"Left out {rows:,} rows of {source}, since the model was trained without any.")
     if saved.card.simulated:

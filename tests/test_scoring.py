@@ -11,12 +11,13 @@ import pytest
 from builders import day, event, records_of, stay
 from commands import deepr
 
+from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.onset import OnsetRules
 from deeprlib.cohorts.present import free_of_target, latest_discharges
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import UserError
+from deeprlib.records.clean import make_records
 from deeprlib.records.readers import read_records
-from deeprlib.sentences.readmission import whole_histories
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.contenders import PLUS
 from deeprlib.study.keeping import keep_model
@@ -25,7 +26,7 @@ from deeprlib.study.saved import SavedModel
 from deeprlib.study.scoring import score_patients
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
-from deeprlib.study.sources import KINDS, STAYS, VISITS, needed_sources, source_shares
+from deeprlib.study.sources import EARLIER, LATEST, VISITS, needed_sources, source_shares
 
 RELEASED = Path(__file__).parent / "saved_models"
 
@@ -183,41 +184,49 @@ def test_a_model_that_cannot_be_opened(trained, tmp_path, file, content, message
         SavedModel.load(folder)
 
 
-def ward(patients, *more):
-    """Each patient has one stay, with a diagnosis, a procedure, and an event for each of `more`."""
+def ward(patients, *more, codes=({"code": "I10"}, {"code": "3E03305", "kind": "procedure"})):
+    """Each patient has one stay, with the `codes` and an event for each of `more`."""
     names = [str(n) for n in range(patients)]
-    codes = [{"code": "I10"}, {"code": "3E03305", "kind": "procedure"}, *more]
-    events = [event(None, "1", patient=name) | code for name in names for code in codes]
-    return records_of([stay("1", day(0), day(1), patient=name) for name in names], events)
+    events = [
+        event(None, "1", patient=name, rank=1) | code for name in names for code in (*codes, *more)
+    ]
+    facts = {"birth": day(-20_000), "sex": "F", "observed_from": day(-400)}
+    stays = [stay("1", day(0), day(1), patient=name) for name in names]
+    return records_of(stays, events, [facts | {"patient_id": name} for name in names])
 
 
 DRUG = {"code": "warfarin", "kind": "medication", "system": "drug"}
 VISIT = {"code": "E11", "admission_id": None, "time": day(-9), "setting": "office"}
+TODAY = day(2).date()
 
 
-def test_shares_of_the_sources_that_each_style_reads():
-    records, patients = ward(2, DRUG, VISIT), pl.Series(["0", "0", "not seen"])
-
-    def shares(**fields):
-        return source_shares(records, Sequencing(moment="discharge", **fields), patients)
-
-    assert shares(style="deepr") == {"diagnoses": 0.5, "procedures": 0.5}
-    assert shares(style="che", kinds=("medication",)) == {"drugs": 0.5}
-    assert shares(style="care") == dict.fromkeys([*KINDS, VISITS, STAYS], 0.5)
+def relying(shares, needs=None, name="deepr_plus"):
+    saved = SavedModel.load(RELEASED / f"format_1_{name}")
+    fields = {"sources": saved.card.sources | shares, "needs": tuple(needs or shares)}
+    return SavedModel(saved.card.model_copy(update=fields), saved.explainer)
 
 
-@pytest.mark.parametrize(("source", "code"), [("drugs", DRUG), (VISITS, VISIT)])
-def test_records_that_lack_a_source_are_refused_once_chance_cannot_explain_it(source, code):
-    saved = SavedModel.load(RELEASED / "format_1_deepr_plus")
-    card = saved.card.model_copy(update={"sources": saved.card.sources | {source: 0.5}})
-    today = day(2).date()
-    unneeded = SavedModel(card, saved.explainer)
-    assert score_patients(unneeded, ward(40), today).table["risk"].count() == 40
-    saved = SavedModel(card.model_copy(update={"needs": (source,)}), saved.explainer)
-    assert score_patients(saved, ward(39), today).table["risk"].count() == 39
-    assert score_patients(saved, ward(40, code), today).table["risk"].count() == 40
-    with pytest.raises(UserError, match=f"relies on {source}, which 50%"):
-        score_patients(saved, ward(40), today)
+def unscored(saved, records, today=TODAY):
+    table = score_patients(saved, records, today).table
+    return dict(table.filter(pl.col("risk").is_null()).select("patient_id", "reasons").rows())
+
+
+def lacks(source):
+    return f"Not scored: lacks {source}, which the model relies on"
+
+
+def test_shares_count_only_what_was_known_and_only_those_who_could_have_it():
+    stays = [stay("1", day(0), day(1), patient=name) for name in "ab"]
+    stays.append(stay("2", day(90), day(91), patient="b"))
+    events = [event("I10", "1", patient=name) for name in "ab"]
+    events.append(event(patient="a", time=day(200), **DRUG))
+    rows = pl.DataFrame({"patient_id": list("abbc"), "index_time": [day(1)] * 2 + [day(91)] * 2})
+    records = records_of(stays, events, [{"patient_id": "a"}, {"patient_id": "c", "sex": "F"}])
+    shares = source_shares(records, Sequencing(style="care", moment="discharge"), rows)
+    assert {name: share for name, share in shares.items() if share} == pytest.approx(
+        {"diagnoses": 2 / 3, "hospital stays": 2 / 3, "`sex`": 1 / 3}
+        | {LATEST: 0.5, EARLIER: 1, "`unplanned`": 1}
+    )
 
 
 def test_a_model_needs_only_the_sources_that_move_its_risks():
@@ -228,13 +237,138 @@ def test_a_model_needs_only_the_sources_that_move_its_risks():
 
     records = ward(3)
     model = SimpleNamespace(card=card, risks=by_diagnoses)
-    assert needed_sources(model, records, whole_histories(records)) == ("diagnoses",)
+    rows = latest_discharges(records, TODAY)
+    assert needed_sources(model, records, rows) == ("diagnoses", LATEST)
+
+
+@pytest.mark.parametrize("patients", [1, 19, 40])
+@pytest.mark.parametrize("source", ["drugs", VISITS])
+def test_what_nearly_all_had_is_asked_of_each_patient(source, patients):
+    found = unscored(relying({source: 0.99}), ward(patients))
+    assert list(found.values()) == [lacks(source)] * patients
+    assert not unscored(relying({source: 0.99}, ["diagnoses"]), ward(patients))
+
+
+@pytest.mark.parametrize(("source", "code"), [("drugs", DRUG), (VISITS, VISIT)])
+def test_what_many_lacked_is_missed_only_once_chance_cannot_explain_it(source, code):
+    saved, full = relying({source: 0.5}), ward(40, code)
+    assert not unscored(saved, ward(13))
+    with pytest.raises(UserError, match=f"relies on {source}, which 50%"):
+        score_patients(saved, ward(14), TODAY)
+
+    def given_to(patients):
+        kept = (pl.col("patient_id").cast(int) < patients) | (pl.col("code") == "I10")
+        return replace(full, events=full.events.filter(kept))
+
+    assert not unscored(saved, given_to(10))
+    reason = lacks(source) + ", as do 95% here, against 50% in training"
+    assert unscored(saved, given_to(2)) == {str(n): reason for n in range(2, 40)}
 
 
 def test_a_source_that_the_model_never_saw_changes_no_risk(trained):
-    saved, today = trained[1], day(2).date()
-    same = ward(3).patients  # the visit would move the start of observation
-    plain = score_patients(saved, ward(3), today)
-    more = score_patients(saved, replace(ward(3, DRUG, VISIT), patients=same), today)
+    saved = trained[1]
+    plain = score_patients(saved, ward(3), TODAY)
+    more = score_patients(saved, ward(3, DRUG, VISIT), TODAY)
+    assert plain.table["risk"].count() == 3
     assert more.table.equals(plain.table)
     assert more.unread == ({"drugs": 3, VISITS: 3} if saved.card.model == "deepr_plus" else {})
+
+
+def test_stays_that_are_not_coded_yet_cost_only_their_patients_a_risk(trained):
+    task, saved, *_ = trained
+    records, today = task.records, task.cohort.rows["index_time"].median().date()
+    before = score_patients(saved, records, today).table
+    since = before["index_time"].median()
+    thin = replace(records, events=records.events.filter(pl.col("time") < since))
+    after = score_patients(saved, thin, today).table
+    recent = (before["index_time"] >= since).fill_null(False)
+    assert after.filter(~recent).equals(before.filter(~recent))
+    assert set(after.filter(recent)["reasons"]) == {lacks("diagnoses"), lacks(LATEST)}
+    assert after.filter(recent)["risk"].count() == 0
+
+
+def test_an_uncoded_stay_is_ordinary_where_many_were():
+    stays = [stay("1", day(-90), day(-89)), stay("2", day(0), day(1))]
+    records = records_of(stays, [event("I10", "1")])
+    assert not unscored(relying({LATEST: 0.6}), records)
+    assert unscored(SavedModel.load(RELEASED / "format_1_deepr"), records) == {"p": lacks(LATEST)}
+
+
+def tables_of(task):
+    folder = task.study.settings.data
+    names = ("events", "admissions", "patients")
+    files = {name: next(folder.glob(f"{name}.*")) for name in names}
+    return {
+        name: pl.read_csv(file, try_parse_dates=True)
+        if file.suffix == ".csv"
+        else pl.read_parquet(file)
+        for name, file in files.items()
+    }
+
+
+@pytest.mark.parametrize(
+    "column", ["observed_from", "transfer", "rank", "birth", "sex", "unplanned"]
+)
+def test_a_missing_column_is_refused_or_changes_nothing(trained, column):
+    task, saved, *_ = trained
+    tables = {name: table.drop(column, strict=False) for name, table in tables_of(task).items()}
+    # A day on which someone is scored whose stays only `transfer` links.
+    linked = link_stays(task.records.admissions).filter(
+        "transfer", pl.col("gap").dt.total_hours() >= 12
+    )
+    today = linked["discharged"].max().date()
+    if saved.card.model == "deepr_plus" or column in ("transfer", "rank"):
+        with pytest.raises(UserError, match=f"Add the `{column}` column"):
+            score_patients(saved, make_records(**tables), today)
+    else:
+        found = score_patients(saved, make_records(**tables), today).table
+        assert found.equals(score_patients(saved, task.records, today).table)
+
+
+@pytest.mark.parametrize("column", ["birth", "sex", "observed_from"])
+def test_an_empty_cell_costs_only_its_patient_a_risk(column):
+    stays = [stay("1", day(0), day(1), patient=name) for name in "ab"]
+    facts = {"birth": day(-20_000), "sex": "F", "observed_from": day(-400)}
+    patients = [facts | {"patient_id": "a"}, facts | {"patient_id": "b", column: None}]
+    records, source = records_of(stays, patients=patients), f"`{column}`"
+    assert unscored(relying({source: 1.0}), records) == {"b": lacks(source)}
+    assert not unscored(relying({source: 0.7}), records)
+
+
+def test_visits_need_their_setting():
+    saved = relying({VISITS: 0.5, "`setting` for visits": 1.0})
+    assert not unscored(saved, ward(1)) | unscored(saved, ward(1, VISIT))
+    with pytest.raises(UserError, match="Add the `setting` column to the events"):
+        score_patients(saved, ward(1, VISIT | {"setting": None}), TODAY)
+
+
+def test_the_code_system_is_judged_on_what_is_read_of_each_patient():
+    stays = [stay("1", day(-90), day(-89), patient=name) for name in ("fine", "switched")]
+    stays += [stay("2", day(0), day(1), patient=name) for name in ("fine", "switched", "other")]
+    events = [event("I10", "1", patient=name) for name in ("fine", "switched")] * 3
+    events += [event("I10", "2", patient="fine")]
+    events += [event("4019", "2", patient=name, system="icd9") for name in ("switched", "other")]
+    for name in ("fine", "outpatient"):
+        events += [event("4019", patient=name, system="icd9", time=day(-5))] * 50
+    other = "Not scored: has diagnoses in another code system, icd9, and the model knows icd10"
+    assert unscored(SavedModel.load(RELEASED / "format_1_deepr"), records_of(stays, events)) == {
+        "switched": other,
+        "other": other,
+        "outpatient": "Not scored: has had no hospital stay",
+    }
+
+
+def test_an_onset_model_misses_what_lies_outside_the_time_that_it_reads():
+    events = [event("4019", patient=name, system="icd9", time=day(0)) for name in "ab"] * 10
+    events += [event(patient=name, time=day(d), **DRUG) for name, d in (("a", 0), ("b", -400))]
+    assert unscored(relying({"drugs": 1.0}, name="che"), records_of(events=events)) == {
+        "b": lacks("drugs")
+    }
+
+
+def test_format_1_is_migrated_with_what_its_card_gives_away(tmp_path):
+    saved = SavedModel.load(RELEASED / "format_1_deepr_plus")
+    assert saved.card.format_version == 2
+    assert saved.card.needs == ("diagnoses", "`birth`", "`sex`", "`unplanned`", LATEST)
+    saved.save(tmp_path)
+    assert SavedModel.load(tmp_path).card == saved.card

@@ -79,6 +79,7 @@ def make_records(
     everyone = patients.join(seen, on="patient_id", how="full", coalesce=True).sort("patient_id")
     everyone, end_rule = with_observation(everyone, activity, options)
     names = code_table("name") if names is None else names
+    given = {"observed_from": patients, "transfer": listed, "unplanned": listed}
     return Records(
         events,
         stays,
@@ -91,6 +92,7 @@ def make_records(
         names,
         files=file,
         data_end=options.data_end,
+        stated={name: table.drop_nulls(name)["patient_id"] for name, table in given.items()},
     )
 
 

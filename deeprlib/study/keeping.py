@@ -49,7 +49,7 @@ def _saveable(task: Task, model: DeeprClassifier, slope: float, intercept: float
         sequencing=sequencing,
         onset=task.rules,
         history_days=_history_days(task),
-        sources=source_shares(records, sequencing, task.cohort.rows["patient_id"][fold.train]),
+        sources=source_shares(records, sequencing, task.cohort.rows[fold.train]),
         needs=(),
         groups=records.groups.rows(),
         slope=slope,

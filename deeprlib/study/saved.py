@@ -20,7 +20,7 @@ from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NETWORK = "network."
 
 
@@ -42,7 +42,7 @@ class Card(BaseModel):
     sequencing: Sequencing
     onset: OnsetRules | None
     history_days: int | None  # how far back an onset model's training inputs reached
-    sources: dict[str, float]  # the share of training patients with each kind of record
+    sources: dict[str, float]  # the share of training patients with each kind of record or column
     needs: tuple[str, ...]  # those that the risks depend on
     groups: tuple[tuple[str, str, str, str], ...]  # rows of `Records.groups`
     slope: float  # the calibration, applied to the log odds
@@ -84,12 +84,12 @@ class SavedModel:
             )
         try:
             fields = json.loads((folder / "model.json").read_bytes())
-            if fields["format_version"] != FORMAT_VERSION:
+            if fields["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise UserError(
                     f"The model in {folder} has format {fields['format_version']}, and this "
                     f"release reads up to {FORMAT_VERSION}. Upgrade deeprlib."
                 )
-            card = Card(**fields)
+            card = Card(**(_from_format_1(fields) if fields["format_version"] == 1 else fields))
             with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
                 return cls(card, _explainer(card, dict(arrays)))
         except UserError:
@@ -99,6 +99,26 @@ class SavedModel:
             raise UserError(
                 f"The model in {folder} is damaged ({cause}). Copy it again, or train it anew."
             ) from None
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 counted only whole kinds of record. Add what else its card gives away."""
+    sources, words = fields["sources"], set(fields["vocabulary"]) - {"visit:other", "stay:any"}
+    # A word shows that some patients had its column, and not how many; `unplanned` is all or none.
+    columns = {
+        "age:": ("`birth`", 0.5),
+        "sex:": ("`sex`", 0.5),
+        "visit:": ("`setting` for visits", 0.5),
+        "stay:": ("`unplanned`", 1.0),
+    }
+    more = dict(of for start, of in columns.items() if any(w.startswith(start) for w in words))
+    only_stays = fields["sequencing"]["style"] == "deepr" or (
+        sources.get("visits outside hospital") == 0
+    )
+    if only_stays and "diagnoses" in fields["needs"]:
+        more["diagnoses for the latest stays"] = sources["diagnoses"]
+    needs = [*fields["needs"], *more]
+    return fields | {"format_version": 2, "sources": sources | more, "needs": needs}
 
 
 def _explainer(card: Card, arrays: dict[str, np.ndarray]) -> Explainer:

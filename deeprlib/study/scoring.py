@@ -11,11 +11,11 @@ from deeprlib.errors import UserError
 from deeprlib.explain.contributions import ABSENT
 from deeprlib.explain.names import motif_name
 from deeprlib.records.names import use_names
-from deeprlib.records.tables import Records, code_counts
+from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
 from deeprlib.study.saved import Card, SavedModel
-from deeprlib.study.sources import refuse_missing_sources, without_new_sources
+from deeprlib.study.sources import why_unfit, without_new_sources
 
 REASONS = 3
 EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept
@@ -27,12 +27,13 @@ class Scored:
     unknown_share: float  # of the codes that the model read
     as_of: date | None  # None where each patient has a day of their own
     unread: dict[str, int]  # rows of each kind of record that the model never saw in training
+    unfit: dict[str, int]  # patients whose records the model would misread, by reason
 
 
 def score_patients(saved: SavedModel, records: Records, as_of: date | None = None) -> Scored:
     """Each patient's calibrated risk and what raised it, or the reason for having no risk."""
     card = saved.card
-    records = _as_the_model_knows_them(card, records)
+    records = whole = _as_the_model_knows_them(card, records)
     own = [(*code, name) for word, name in card.names.items() if (code := parse_word(word))]
     use_names([*records.names.rows(), *own])
     if card.onset:
@@ -41,13 +42,16 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
         patients = latest_discharges(records, as_of)
     else:
         patients = anyone_seen(records, as_of)
-    refuse_missing_sources(card, records, patients["reason"].null_count())
     records, unread = without_new_sources(card, records)
     if card.onset and card.history_days:
         patients = seen_within(patients, records, card.onset.target.kinds, card.history_days)
     rows = patients.filter(pl.col("reason").is_null())
     if card.history_days:
         records = _recent(records, rows, timedelta(card.history_days))
+    rows = rows.with_columns(reason=why_unfit(card, records, whole, rows))
+    patients = patients.update(rows.select("patient_id", "reason"), on="patient_id")
+    unfit = dict(rows["reason"].drop_nulls().value_counts().sort("reason").rows())
+    rows = rows.filter(pl.col("reason").is_null())
 
     sentences = card.sequencing.sentences(records, rows)
     shown = "index_time" if card.sequencing.moment == "discharge" else "today"
@@ -63,11 +67,11 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     table = table.with_columns(reasons=pl.coalesce("reasons", "Not scored: " + pl.col("reason")))
     days = patients["today"].unique()
     unknown = _unknown_share(card, sentences)
-    return Scored(table.drop("reason"), unknown, days[0] if len(days) == 1 else None, unread)
+    day = days[0] if len(days) == 1 else None
+    return Scored(table.drop("reason"), unknown, day, unread, unfit)
 
 
 def _as_the_model_knows_them(card: Card, records: Records) -> Records:
-    """Refuse records that the model would misread."""
     if records.patients.is_empty() and records.ledger.dropped:
         reason = records.ledger.dropped.most_common(1)[0][0]
         raise UserError(
@@ -77,25 +81,8 @@ def _as_the_model_knows_them(card: Card, records: Records) -> Records:
     records = replace(
         records, groups=pl.DataFrame(card.groups, records.groups.schema, orient="row")
     )
-    codes = [code for word in card.vocabulary if (code := parse_word(word))]
-    known = {system for kind, system, _ in codes if kind == "diagnosis"} - {"group"}
-    known |= {system for kind, system, *_ in card.groups if kind == "diagnosis"}
-    diagnoses = code_counts(records.events).filter(kind="diagnosis")
-    strange = diagnoses.filter(~pl.col("system").is_in(known)).group_by("system").agg(pl.sum("len"))
-    if known and strange["len"].sum() > diagnoses["len"].sum() / 2:
-        commonest = strange.sort("len", "system", descending=[True, False])["system"][0]
-        raise UserError(
-            f"These diagnoses are mostly in another code system, {commonest}, and "
-            f"the model knows {' and '.join(sorted(known))}. Train one on data like this."
-        )
     if "stay:any" in card.vocabulary:
         return replace(records, knows_unplanned=False)
-    needs_urgency = {"stay:planned", "stay:unplanned"} & set(card.vocabulary)
-    if needs_urgency and records.admissions.height and not records.knows_unplanned:
-        raise UserError(
-            "The model reads whether each past stay was unplanned, and these records do not say. "
-            "Add the `unplanned` column to the admissions."
-        )
     return records
 
 
