@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
-from builders import day, event, records_of, stay
+from builders import day, event, frame, records_of, stay
 from commands import deepr
 
 from deeprlib.cohorts.episodes import link_stays
@@ -333,6 +333,13 @@ def test_an_empty_cell_costs_only_its_patient_a_risk(column):
     records, source = records_of(stays, patients=patients), f"`{column}`"
     assert unscored(relying({source: 1.0}), records) == {"b": lacks(source)}
     assert not unscored(relying({source: 0.7}), records)
+
+
+def test_a_column_that_some_left_empty_may_be_empty_but_not_left_out():
+    saved, stays = relying({"`birth`": 0.7}), [stay("1", day(0), day(1))]
+    assert not unscored(saved, records_of(stays))
+    with pytest.raises(UserError, match="Add the `birth` column to the patients"):
+        score_patients(saved, make_records(None, frame("admissions", stays)), TODAY)
 
 
 def test_visits_need_their_setting():

@@ -43,6 +43,10 @@ def make_records(
     """Records from tidy frames with typed columns. `files` names each table in messages."""
     options, ledger = options or ReadOptions(), ledger or Ledger()
     file = {name: name for name in ("events", "admissions", "patients")} | (files or {})
+    given = [(t, name) for t in (admissions, patients) if t is not None for name in t.columns]
+    stated = {name: t["patient_id"].filter(t[name].is_not_null()) for t, name in given}
+    if "transfer_out" in stated:
+        stated["transfer"] = stated["transfer_out"]
     patients = _without_repeats(conform("patients", patients), ["patient_id"], "patient", ledger)
     if (clashes := patients.filter(pl.col("patient_id").is_duplicated())).height:
         problem = "is on several rows that disagree. Keep one row for each patient."
@@ -79,7 +83,6 @@ def make_records(
     everyone = patients.join(seen, on="patient_id", how="full", coalesce=True).sort("patient_id")
     everyone, end_rule = with_observation(everyone, activity, options)
     names = code_table("name") if names is None else names
-    given = {"observed_from": patients, "transfer": listed, "unplanned": listed}
     return Records(
         events,
         stays,
@@ -92,7 +95,7 @@ def make_records(
         names,
         files=file,
         data_end=options.data_end,
-        stated={name: table.drop_nulls(name)["patient_id"] for name, table in given.items()},
+        stated=stated,
     )
 
 

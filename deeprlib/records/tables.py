@@ -151,7 +151,7 @@ class Records:
     kinds_of: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=KINDS_OF))
     files: dict[str, str] = field(default_factory=dict)  # that each table came from, for messages
     data_end: date | None = None  # the last day that the records cover, if the user said
-    # For each optional column whose gaps cleaning fills, the patients who were given a value
+    # For each column that the input's admissions and patients had, the patients with a value
     stated: dict[str, pl.Series] = field(default_factory=dict)
 
     @property

@@ -67,18 +67,20 @@ def holdings(records: Records, sequencing: Sequencing, rows: pl.DataFrame) -> pl
         of_events["`rank` for the codes of stays"] = filled("rank", IN_STAY & CODED, 2)
         # An empty cell means no transfer, so only a whole column can be missing.
         in_doubt = pl.col("gap").is_between(ALWAYS_LINKED, LINKED_BY_TRANSFER).any()
-        of_stays["`transfer`"] = pl.when(in_doubt).then(len(records.stated["transfer"]) > 0)
+        of_stays["`transfer`"] = pl.when(in_doubt).then(
+            _has_values(records, "admissions", "transfer")
+        )
     if sequencing.style == "care":
         of_events["`rank` for the codes of visits"] = filled("rank", VISIT & CODED, 2)
         of_events["`setting` for visits"] = filled("setting", VISIT)
         of_events["`visit_id` for visits"] = filled("visit_id", VISIT, 2)
         of_stays |= {STAYS: pl.len() > 0, "`unplanned`": pl.lit(records.knows_unplanned)}
         kinds.append(STAYS)
-        observed = pl.col("patient_id").is_in(records.stated["observed_from"].implode())
+        observed = records.stated.get("observed_from", pl.Series()).cast(pl.String)
         facts = {
             "`birth`": pl.col("birth").is_not_null(),
             "`sex`": pl.col("sex").is_in(["F", "M"]).fill_null(False),
-            "`observed_from`": observed,
+            "`observed_from`": pl.col("patient_id").is_in(observed.implode()),
         }
 
     diagnosed = events.filter(DIAGNOSIS, IN_STAY).select("stay").unique().with_columns(coded=True)
@@ -139,10 +141,12 @@ def why_unfit(card: Card, records: Records, whole: Records, rows: pl.DataFrame) 
         share, has = card.sources[name], held[name].set(reasons.is_not_null(), None)
         found, could = int(has.sum()), has.count()
         implausible = found < FAR_FEWER * share * could and bdtr(found, could, share) < BY_CHANCE
-        if found == could or not (share >= NEARLY_ALL or implausible):
+        table, column = COLUMNS.get(name, ("", ""))
+        # Empty cells may be ordinary, but a column that was left out says nothing of anyone.
+        left_out = table in ("admissions", "patients") and column not in whole.stated
+        if found == could or not (share >= NEARLY_ALL or implausible or left_out):
             continue
-        if name in COLUMNS and not _has_column(whole, *COLUMNS[name]):
-            table, column = COLUMNS[name]
+        if column and not _has_values(whole, table, column):
             raise UserError(
                 f"The model reads {name}, and these records have none, so the risks would be "
                 f"wrong. Add the `{column}` column to the {table}, or train on records without it."
@@ -260,8 +264,8 @@ def _count(records: Records, sequencing: Sequencing, name: str) -> int:
     return records.events.select(_events_of(sequencing)[name].sum()).item()
 
 
-def _has_column(records: Records, table: str, column: str) -> bool:
-    if column in records.stated:
-        return len(records.stated[column]) > 0
+def _has_values(records: Records, table: str, column: str) -> bool:
+    if table != "events":
+        return len(records.stated.get(column, ())) > 0
     values = pl.col(column).filter(VISIT) if column == "setting" else pl.col(column)
-    return getattr(records, table).select(values.count()).item() > 0
+    return records.events.select(values.count()).item() > 0
