@@ -365,12 +365,15 @@ def test_the_code_system_is_judged_on_what_is_read_of_each_patient():
     }
 
 
-def test_an_onset_model_misses_what_lies_outside_the_time_that_it_reads():
-    events = [event("4019", patient=name, system="icd9", time=day(0)) for name in "ab"] * 10
-    events += [event(patient=name, time=day(d), **DRUG) for name, d in (("a", 0), ("b", -400))]
-    assert unscored(relying({"drugs": 1.0}, name="che"), records_of(events=events)) == {
-        "b": lacks("drugs")
-    }
+def test_a_year_without_drugs_is_believed_of_one_who_had_them_but_not_of_everyone():
+    def taking(**days):
+        events = [event("4019", patient=name, system="icd9", time=day(0)) for name in days] * 10
+        events += [event(patient=name, time=day(d), **DRUG) for name, d in days.items()]
+        return unscored(relying({"drugs": 1.0}, name="che"), records_of(events=events))
+
+    assert taking(now=0, once=-400, later=9) == {"later": lacks("drugs")}
+    assert not taking(once=-400)
+    assert taking(**dict.fromkeys("abcd", -400)) == dict.fromkeys("abcd", lacks("drugs"))
 
 
 def test_format_1_is_migrated_with_what_its_card_gives_away(tmp_path):

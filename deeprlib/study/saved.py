@@ -108,7 +108,7 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     columns = {
         "age:": ("`birth`", 0.5),
         "sex:": ("`sex`", 0.5),
-        "visit:": ("`setting` for visits", 0.5),
+        "visit:": ("`setting` for visits", 0.5 if "visit:other" in fields["vocabulary"] else 1.0),
         "stay:": ("`unplanned`", 1.0),
     }
     more = dict(of for start, of in columns.items() if any(w.startswith(start) for w in words))

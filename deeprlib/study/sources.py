@@ -136,11 +136,13 @@ def why_unfit(card: Card, records: Records, whole: Records, rows: pl.DataFrame) 
     """
     reasons = _other_systems(card, records, whole, rows)
     held = holdings(records, card.sequencing, rows)
+    ever = holdings(whole, card.sequencing, rows) if card.history_days else held
     # A patient with no codes has no ranks either, and should hear of the codes.
     for name in sorted(card.needs, key=lambda name: name in COLUMNS):
         share, has = card.sources[name], held[name].set(reasons.is_not_null(), None)
         found, could = int(has.sum()), has.count()
-        implausible = found < FAR_FEWER * share * could and bdtr(found, could, share) < BY_CHANCE
+        chance = bdtr(found, could, min(share, NEARLY_ALL))  # one patient is never a trend
+        implausible = found < FAR_FEWER * share * could and chance < BY_CHANCE
         table, column = COLUMNS.get(name, ("", ""))
         # Empty cells may be ordinary, but a column that was left out says nothing of anyone.
         left_out = table in ("admissions", "patients") and column not in whole.stated
@@ -160,6 +162,8 @@ def why_unfit(card: Card, records: Records, whole: Records, rows: pl.DataFrame) 
                     "train on records without them."
                 )
             reason += f", as do {1 - found / could:.0%} here, against {1 - share:.0%} in training"
+        if not implausible and name not in (*COLUMNS, LATEST, EARLIER):
+            has |= ever[name] | has.is_null()  # older drugs show that a year without any is real
         reasons = reasons.set(~has.fill_null(True), reason)
     return reasons
 
