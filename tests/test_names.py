@@ -15,6 +15,8 @@ from deeprlib.records.names import code_chapter, code_name
         ("diagnosis", "icd9", "428", "Heart failure", "Circulatory"),
         ("diagnosis", "icd9", "25000", "Diabetes", "Endocrine"),
         ("diagnosis", "icd9", "531", "astric ulcer", "Digestive"),
+        ("diagnosis", "icd9", "765", "short gestation", "Perinatal"),
+        ("diagnosis", "icd9", "802", "Fracture of face bones", "Injury"),
         ("diagnosis", "icd9", "V27", "delivery", "Health status"),
         ("diagnosis", "icd9", "E880", "fall", "External causes"),
         ("procedure", "icd10", "0SR", "Replacement: lower joints", "Musculoskeletal"),
@@ -36,6 +38,11 @@ def test_every_category_and_block_is_named(kind, system):
             length = 2 if kind == "procedure" else 3 + code.startswith("E")
         assert code_name(kind, system, code[:length]), code
         assert code_chapter(kind, system, code[:length]), code
+
+
+def test_no_icd9_group_borrows_the_name_of_a_code_under_it():
+    groups = {code[:n] for code in names.icd9() for n in range(3 + (code[0] == "E"), len(code))}
+    assert groups <= names._table("icd9_categories").keys()
 
 
 @pytest.mark.parametrize(
