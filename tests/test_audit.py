@@ -84,6 +84,22 @@ def test_lace_sees_recent_emergencies_and_nothing_from_the_future():
     assert lace(stays, events) == [(1, 3, 0, 2), (2, 3, 5, 2)]
 
 
+@pytest.mark.parametrize(
+    ("visit", "points"),
+    [(day(9, 22), [0, 1]), (day(9, 0), [0, 1]), (day(10, 1), [0, 1]), (day(8, 22), [1, 2])],
+)
+def test_lace_joins_an_emergency_visit_to_the_admission_it_led_to(visit, points):
+    stays = [stay("a", day(10, 2), day(12)), stay("b", day(60), day(62))]
+    found = lace(stays, [event("R07", time=visit, setting="emergency")])
+    assert [row[3] for row in found] == points
+
+
+def test_lace_of_a_patient_with_thousands_of_stays():
+    stays = [stay(f"s{n}", day(3 * n), day(3 * n + 1)) for n in range(5000)]
+    found = [row[3] for row in lace(stays, [event("K35", "s0")])]
+    assert found == [0, 1, 2, 3] + [4] * (len(found) - 4)
+
+
 def test_lace_needs_urgency_and_icd_codes():
     with pytest.raises(Unsupported, match="unplanned"):
         lace([stay("a", day(0), day(1), unplanned=None)], [event("I21", "a")])

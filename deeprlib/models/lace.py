@@ -10,6 +10,7 @@ from deeprlib.records.tables import Records
 
 NIGHT_POINTS = {14: 7, 7: 5, 4: 4}  # from this many nights; under four, a point a night
 LOOK_BACK = timedelta(days=180)
+DAY = timedelta(days=1)
 # Disease, LACE's weight, and the starts of its ICD-9 and ICD-10 codes (Quan et al. 2005).
 # Of the grades of one disease, only the worst counts.
 CHARLSON = (
@@ -59,11 +60,11 @@ def lace_points(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
         raise Unsupported("LACE needs to know which stays were unplanned, and the records do not.")
     if diagnoses.head(1).collect().is_empty():
         raise Unsupported("LACE needs ICD diagnoses, and the records hold none.")
-    stays = episodes(records.admissions).with_columns(pl.col("start").dt.date())
+    stays = episodes(records.admissions)
     index = rows.select("episode").join(stays, on="episode", maintain_order="left")
     for points in (_comorbidity(diagnoses, index), _emergencies(records, stays, index)):
         index = index.join(points, on="episode", how="left", maintain_order="left")
-    nights = (pl.col("end").dt.date() - pl.col("start")).dt.total_days()
+    nights = (pl.col("end").dt.date() - pl.col("start").dt.date()).dt.total_days()
     long_stay = [pl.when(nights >= least).then(points) for least, points in NIGHT_POINTS.items()]
     return index.select(
         L=pl.coalesce(*long_stay, nights),
@@ -84,7 +85,7 @@ def _comorbidity(diagnoses: pl.LazyFrame, index: pl.DataFrame) -> pl.DataFrame:
         for system, starts in zip(("icd9", "icd10"), patterns, strict=True)
     )
     # A visit on the day of discharge may have come after it.
-    next_day = pl.col("time").dt.truncate("1d") + timedelta(days=1)
+    next_day = pl.col("time").dt.truncate("1d") + DAY
     known = pl.when(pl.col("stay").is_null()).then(next_day).otherwise("time")
     return (
         diagnoses.join(weighted.lazy(), on=["system", "code"])
@@ -102,13 +103,33 @@ def _comorbidity(diagnoses: pl.LazyFrame, index: pl.DataFrame) -> pl.DataFrame:
 
 def _emergencies(records: Records, stays: pl.DataFrame, index: pl.DataFrame) -> pl.DataFrame:
     """`episode, emergencies`: recent days with an emergency visit or an unplanned admission."""
-    visits = records.events.filter(setting="emergency")
+    visits = records.events.filter(setting="emergency").select("patient_id", "time").unique()
+    visits = visits.sort("time").join_asof(
+        stays.select("patient_id", "start").sort("start"),
+        left_on="time",
+        right_on="start",
+        by="patient_id",
+        strategy="forward",
+        check_sortedness=False,
+    )
+    # A visit up to a day before an admission led to it, and the two are one emergency.
+    time, start = pl.col("time"), pl.col("start")
+    day_only = time == time.dt.truncate("1d")
+    led_to_it = pl.when(day_only).then(start.dt.truncate("1d")).otherwise(start) - time <= DAY
     days = pl.concat(
         [
-            visits.select("patient_id", day=pl.col("time").dt.date()),
-            stays.filter("unplanned").select("patient_id", day="start"),
+            visits.select("patient_id", day=pl.when(led_to_it).then(start).otherwise(time)),
+            stays.filter("unplanned").select("patient_id", day=start),
         ]
-    ).unique()
-    recent = pl.col("day").is_between(pl.col("start") - LOOK_BACK, pl.col("start"), "left")
-    pairs = index.select("episode", "patient_id", "start").join(days, on="patient_id")
-    return pairs.filter(recent).group_by("episode").agg(emergencies=pl.len())
+    )
+    days = days.with_columns(pl.col("day").dt.date()).unique().sort("day")
+    days = days.with_columns(so_far=pl.col("day").cum_count().over("patient_id"))
+    index = index.unique("episode").sort("start")
+
+    def before(day: pl.Expr) -> pl.Series:
+        """Running totals, since pairing each stay with each day grows with their product."""
+        eves = index.select("patient_id", day=day.dt.date() - DAY)
+        found = eves.join_asof(days, on="day", by="patient_id", check_sortedness=False)
+        return found["so_far"].fill_null(0)
+
+    return index.select("episode", emergencies=before(start) - before(start - LOOK_BACK))
