@@ -217,6 +217,11 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Patient vectors: each filter's pooled value, narrowest filters first."""
         return self.winners(X)[0]
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """A name for each column of `transform`."""
+        check_is_fitted(self, "network_")
+        return np.array([f"filter{n}" for n in range(len(self.filter_widths_))], object)
+
     def winners(self, X: WordLists) -> tuple[np.ndarray, np.ndarray]:
         """The patient vectors, and where each value's window starts in the trimmed sentence.
 
