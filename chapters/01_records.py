@@ -90,14 +90,14 @@ records = study.records()
 say_source(records, study.privacy)
 
 # %% tags=["remove-input"]
-count = study.privacy.count
+count, count_rows = study.privacy.count, study.privacy.count_rows
 stays_each = records.admissions.group_by("patient_id").len()
-say(f"""There are {count(records.patients.height)} patients, {count(records.events.height)} events
-and {count(records.admissions.height)} stays. Of the patients, {count(stays_each.height)}
+say(f"""There are {count(records.patients.height)} patients, {count_rows(records.events)} events
+and {count_rows(records.admissions)} stays. Of the patients, {count(stays_each.height)}
 have a stay. The end of observation comes from this rule: {records.end_rule}.""")
 
 ledger = [
-    {"action": action, "reason": reason, "rows": count(rows)}
+    {"action": action, "reason": reason, "rows": count(rows, records.patients.height)}
     for action, counts in {
         "dropped": records.ledger.dropped,
         "kept": records.ledger.repaired,

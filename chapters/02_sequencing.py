@@ -123,7 +123,7 @@ occurrences = vocabulary.encode(training).occurrences()
 # %% tags=["remove-input"]
 privacy = study.privacy
 trimmed = cohort.rows.filter(sentences.lengths > MAX_WORDS)
-say(f"""The {privacy.count(len(cohort))} sentences have a median length of
+say(f"""The {privacy.count_rows(cohort.rows)} sentences have a median length of
 {np.median(sentences.lengths):.0f}. The vocabulary has {len(vocabulary):,} words, and the share of
 training text that becomes `RAREWORD` is {privacy.rate(occurrences[0], occurrences.sum())}. The
 network reads only the last {MAX_WORDS} words; the number of sentences that this trims is

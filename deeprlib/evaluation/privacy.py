@@ -52,6 +52,11 @@ class Privacy:
             return "withheld"
         return self.rate(rows.filter(label=label).height, rows.height)
 
+    def metrics(self, table: pl.DataFrame) -> pl.DataFrame:
+        """`metrics.csv` with its sizes rounded, and blank where a page would give a bound."""
+        sizes = pl.col("n_test", "n_positive").map_elements(self.rounded, pl.Int64)
+        return table.with_columns(pl.when(~sizes.is_between(1, self.min_patients - 1)).then(sizes))
+
     def common(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows whose `patients` column is large enough to show."""
         return table.filter(pl.col("patients") >= self.min_patients)

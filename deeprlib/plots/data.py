@@ -61,7 +61,8 @@ def cohort_flow(cohorts: dict[str, Cohort], privacy: Privacy) -> Figure:
         flow, bottom = cohort.flow, steps + 1
         axis.set(xlim=(0, 1), ylim=(bottom + 1.9, -0.6), title=title)
         axis.axis("off")
-        top = f"{privacy.count(flow.candidates, flow.patients.get(flow.start, 0))} {flow.start}"
+        patients = flow.patients.get(flow.start, cohort.patients.height)
+        top = f"{privacy.count(flow.candidates, patients)} {flow.start}"
         axis.text(0.02, 0, top, va="center", bbox=kept, color=INK)
         axis.annotate("", (0.07, bottom - 0.15), (0.07, 0.3), arrowprops=arrow)
         for step, (reason, rows) in enumerate(exclusions[title], 1):

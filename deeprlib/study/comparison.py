@@ -86,7 +86,7 @@ class Comparison:
         return risk_bins(self.labels, self.risks[key], self.rows["patient_id"], bins, self.folds)
 
     def metrics(self) -> pl.DataFrame:
-        """The rows of `metrics.csv`."""
+        """The rows of `metrics.csv`, with exact sizes: share them through `Privacy.metrics`."""
         rows, positives = self.rows.height, int(self.labels.sum())
         context = f" / {self.context}" if self.context else ""
         return pl.DataFrame(

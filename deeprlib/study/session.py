@@ -80,13 +80,15 @@ class Study:
         return self._simulations[profile]
 
     def report(self, *comparisons: Comparison) -> None:
-        """Add the comparisons' metrics to `metrics.csv`, and keep their predictions private."""
+        """Add the comparisons' metrics to `metrics.csv`. Keep predictions and exact sizes."""
         for comparison in comparisons:
             self._reported.append(comparison.metrics())
             cohort = comparison.cohort
             name = f"{len(self._reported):02}_{cohort.task}_{cohort.design}.csv"
             write_csv(comparison.predictions(), self.folder / "predictions" / name)
-        write_csv(pl.concat(self._reported), self.folder / "results" / "metrics.csv")
+        exact = pl.concat(self._reported)
+        write_csv(exact, self.folder / "exact_metrics.csv")
+        write_csv(self.privacy.metrics(exact), self.folder / "results" / "metrics.csv")
 
 
 def simulated_records(simulation: Simulation, profile: str) -> Records:
