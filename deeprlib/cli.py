@@ -1,5 +1,7 @@
 """The `deepr` command. Imports wait inside each command, so that `--help` is instant."""
 
+import os
+import signal
 import sys
 from datetime import datetime
 from enum import StrEnum
@@ -131,14 +133,16 @@ def record(
     out: Annotated[Path, typer.Option(help="Folder for the two files.")] = Path("data/results"),
 ) -> None:
     """Run the comparison on the public data sets, and record its aggregate results."""
-    from deeprlib.study.output import refuse_inside
+    from deeprlib.study.output import refuse_inside, share
     from deeprlib.study.public import compute_record
     from deeprlib.study.session import Study
     from deeprlib.study.settings import Settings
 
     refuse_inside(out, folder)
+    out.mkdir(parents=True, exist_ok=True)
     study = Study("public_data", Settings())
     compute_record(study, folder, lambda step: print(step, file=sys.stderr)).write(out)
+    share(*out.glob("public.*"))
     print(f"Wrote the results to {out}.")
 
 
@@ -189,7 +193,16 @@ def _read(path: str, settings: "Settings", needs_drugs: bool = True) -> "Records
     return records
 
 
+def _interrupted(*_: Any) -> None:
+    """Tidy up in silence: libraries that are cut short complain at length. A second one kills."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.write(2, b"Interrupted. Earlier output is kept.\n")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    signal.signal(signal.SIGINT, _interrupted)
     try:
         app()
     except (UserError, OSError) as error:

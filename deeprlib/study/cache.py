@@ -1,8 +1,10 @@
 """Run slow work in parallel, once. Results are keyed on their inputs' content and on the code."""
 
 import hashlib
+import os
 import pickle
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ import polars.selectors as cs
 from deeprlib.errors import UserError
 from deeprlib.paths import PACKAGE
 from deeprlib.records.tables import Records
+from deeprlib.study.lifetime import start_worker
 from deeprlib.study.output import replacing
 
 Result = TypeVar("Result")
@@ -80,13 +83,12 @@ class Cache:
         """`function(*arguments)` for each of `calls`. Each result is stored as it arrives."""
         code = code_digest(function.__module__.split(".")[1])
         paths = [self.folder / joblib.hash((code, function.__name__, call)) for call in calls]
-        missing = {path: call for path, call in zip(paths, calls, strict=True) if not path.exists()}
+        missing = {path: call for path, call in zip(paths, calls, strict=True) if not _whole(path)}
         if missing:
             jobs = (joblib.delayed(_tagged)(path, function, call) for path, call in missing.items())
             with self._workers(len(missing)) as parallel:
                 for path, result in parallel(jobs):
-                    with replacing(path) as partial:
-                        partial.write_bytes(pickle.dumps(result))
+                    _store(path, result)
         return [pickle.loads(path.read_bytes()) for path in paths]
 
     @contextmanager
@@ -100,7 +102,21 @@ class Cache:
                     yield joblib.Parallel(-1, batch_size=1, **options)
             else:
                 # joblib divides the cores among its workers, so that their threads do not fight.
-                yield joblib.Parallel(min(jobs, joblib.cpu_count()), batch_size=1, **options)
+                workers = min(jobs, joblib.cpu_count())
+                start = {"initializer": start_worker, "initargs": (os.getpid(),)}
+                yield joblib.Parallel(workers, batch_size=1, **options, **start)
+
+
+def _store(path: Path, result: Any) -> None:
+    """The checksum follows the pickle, where `pickle.loads` ignores it."""
+    content = pickle.dumps(result)
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines([content, zlib.crc32(content).to_bytes(4)])
+
+
+def _whole(path: Path) -> bool:
+    content = memoryview(path.read_bytes() if path.exists() else b"")
+    return len(content) > 4 and content[-4:] == zlib.crc32(content[:-4]).to_bytes(4)
 
 
 def _client(address: str) -> Any:

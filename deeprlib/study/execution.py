@@ -4,7 +4,9 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import nbformat
 import papermill
@@ -16,6 +18,7 @@ from traitlets.config import Config
 
 from deeprlib.errors import Unsupported, UserError
 from deeprlib.study import site
+from deeprlib.study.lifetime import ending_with_us
 
 
 class _ThisPython(AsyncKernelManager):
@@ -24,6 +27,10 @@ class _ThisPython(AsyncKernelManager):
     @default("kernel_spec_manager")
     def _no_installed_kernels(self) -> KernelSpecManager:
         return KernelSpecManager(kernel_dirs=[])
+
+    async def start_kernel(self, **options: Any) -> None:
+        # What cells write goes to the notebook. The rest is the kernel's grumbling as it stops.
+        await super().start_kernel(**options, stderr=DEVNULL)
 
 
 def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
@@ -34,13 +41,16 @@ def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
     outcome = "done"
     sockets = TemporaryDirectory()
     # Unlike a TCP port, a socket in a folder of our own is closed to the machine's other users.
-    transport = {"transport": "ipc", "ip": f"{sockets.name}/kernel"} if os.name == "posix" else {}
+    # Its path has room for 100 characters, so is relative, and the kernel starts in that folder.
+    transport = {"transport": "ipc", "ip": "kernel"} if os.name == "posix" else {}
+    start = f"{ending_with_us()}; import os; os.chdir({str(out)!a})"
     try:
         papermill.execute_notebook(
             _literal(notebook),
             _literal(executed),
             {"config": str(config)},
-            cwd=out,
+            cwd=sockets.name,
+            extra_arguments=[f"--IPKernelApp.exec_lines={start}"],
             kernel_manager_class=_ThisPython,
             config=Config(KernelManager=Config(transport)),
             progress_bar=sys.stderr.isatty() and {"leave": False},
@@ -55,6 +65,7 @@ def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
         if error.ename == UserError.__name__:
             raise UserError(error.evalue) from None
         if error.ename != Unsupported.__name__:
+            site.raise_system_error(error.evalue)
             raise RuntimeError(f"{notebook.name} failed; see {executed}.\n{error}") from None
         partial = nbformat.read(executed, as_version=4)
         nbformat.write(site.stopped_early(partial, error.evalue), executed)

@@ -16,7 +16,7 @@ from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import onset_sentences
 from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
-from deeprlib.study.output import claim, write_csv
+from deeprlib.study.output import claim, share, write_csv
 from deeprlib.study.settings import Settings
 
 
@@ -59,3 +59,4 @@ def write_simulation(profile: str, patients: int, seed: int, signal: str, out: P
     claim(out, [f"{name}.csv" for name in tables], ".simulated-by-deepr")
     for name, table in tables.items():
         write_csv(table, out / f"{name}.csv")
+        share(out / f"{name}.csv")

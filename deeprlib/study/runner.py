@@ -23,6 +23,9 @@ from deeprlib.study.output import (
     publish,
     refuse_inside,
     refuse_replacing,
+    restrict,
+    share,
+    sole_use,
     write_csv,
 )
 from deeprlib.study.saved import refusal_file
@@ -52,6 +55,20 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
     out = out.resolve()
     refuse_inside(out, settings.data)
     refuse_replacing(out, *settings.inputs.values())
+    with sole_use(out):
+        settings, run_key = _checked(settings)
+        claim(out, ["html", "results", "private"])
+        private = private_folder(out)
+        try:
+            _publish_book(_run_chapters(wanted, settings, run_key, private), private)
+        finally:
+            # papermill and Sphinx write with ordinary modes, and the replaced book has them too.
+            restrict(*private.rglob("*"))
+    return out / "html" / "index.html"
+
+
+def _checked(settings: Settings) -> tuple[Settings, str]:
+    """Read every input. Return the settings with whole paths, and a digest of all that counts."""
     absolute = {key: path.expanduser().resolve() for key, path in settings.inputs.items()}
     settings = settings.model_copy(update=absolute)
     data_key = None
@@ -60,35 +77,47 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
         data_key = records_digest(read_records(settings.data, settings))
     if settings.labels:
         read_labels(settings.labels, settings)
-    claim(out, ["html", "results", "private"])
-    private = private_folder(out)
-    config = private / "settings.yml"
-    config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
     run_key = (
         settings.model_dump_json(),
         data_key,
         content_digest([DATA, *(path for key, path in absolute.items() if key != "data")]),
         code_digest(),
     )
+    return settings, joblib.hash(run_key)
 
+
+def _run_chapters(
+    wanted: Sequence[str], settings: Settings, run_key: str, private: Path
+) -> dict[Path, Path]:
+    """The output folder of each notebook that is up to date."""
+    config = private / "settings.yml"
+    config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
     finished = {}
     for name, notebook in chapters().items():
         folder = private / "chapters" / name
-        stamp, key = folder / "key", joblib.hash((run_key, notebook.read_bytes()))
-        if stamp.exists() and stamp.read_text() == key:
+        stamp, key = folder / ".key", joblib.hash((run_key, notebook.read_bytes()))
+        if stamp.exists() and stamp.read_bytes() == _stamp(key, folder):
             _say(f"Chapter {name}: unchanged")
         elif name in wanted:
             _say(f"Chapter {name}: running")
             started = time.perf_counter()
-            outcome = execute(notebook, folder, config, out)
-            stamp.write_text(key)
+            outcome = execute(notebook, folder, config, private.parent)
+            stamp.write_bytes(_stamp(key, folder))
             _say(f"Chapter {name}: {outcome} ({time.perf_counter() - started:.0f} s)")
         else:
             continue
         finished[notebook] = folder
+    return finished
 
+
+def _stamp(key: str, folder: Path) -> bytes:
+    """It covers what the chapter wrote, so that a damaged or missing file is made again."""
+    return (key + content_digest([folder])).encode()
+
+
+def _publish_book(finished: dict[Path, Path], private: Path) -> None:
     _say("Building the pages")
-    staging = private / "staging"
+    out, staging = private.parent, private / "staging"
     shutil.rmtree(staging, ignore_errors=True)
     pages = {source: finished.get(source) for source in chapters().values()}
     html = site.build(pages, staging / "book")
@@ -107,7 +136,6 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
             _say(path.read_text("utf-8").strip())
     publish(moves, private / "previous", outdated)
     shutil.rmtree(staging)
-    return out / "html" / "index.html"
 
 
 def _say(message: str) -> None:
@@ -127,3 +155,4 @@ def _gather_results(folders: list[Path], results: Path) -> None:
         tables = [pl.read_csv(path, infer_schema=False) for path in paths if path.exists()]
         empty = pl.DataFrame(schema=dict.fromkeys(columns.split(), pl.String))
         write_csv(pl.concat([empty, *tables]).unique(maintain_order=True), results / f"{name}.csv")
+    share(results, *results.iterdir())

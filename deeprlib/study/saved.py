@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
-from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -19,6 +18,7 @@ from deeprlib.models.network import Network
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
+from deeprlib.study.output import replacing
 
 FORMAT_VERSION = 2
 NETWORK = "network."
@@ -63,18 +63,22 @@ class SavedModel:
         odds = self.explainer.model.decision_function(sentences)
         return expit(self.card.slope * odds + self.card.intercept)
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+    def save(self, folder: Path | str) -> None:
         explainer, model = self.explainer, self.explainer.model
         arrays: dict[str, Any] = {NETWORK + name: value for name, value in model.weights_.items()}
         arrays |= {"filter_widths": model.filter_widths_, "usual": explainer.usual}
         if model.counting_:
             arrays |= {"counting": model.counting_.weights, "usual_counts": explainer.usual_counts}
-        np.savez_compressed(folder / "weights.npz", allow_pickle=False, **arrays)
-        (folder / "model.json").write_text(self.card.model_dump_json(indent=1) + "\n", "utf-8")
+        with (
+            replacing(Path(folder, "model.json")) as card,
+            replacing(Path(folder, "weights.npz")) as weights,
+        ):
+            np.savez_compressed(weights, allow_pickle=False, **arrays)
+            card.write_text(self.card.model_dump_json(indent=1) + "\n", "utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path | str) -> Self:
+        folder = Path(folder)
         if not (folder / "model.json").is_file():
             if folder.name and refusal_file(folder).is_file():
                 raise UserError(refusal_file(folder).read_text("utf-8").strip())
@@ -92,9 +96,9 @@ class SavedModel:
             card = Card(**(_from_format_1(fields) if fields["format_version"] == 1 else fields))
             with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
                 return cls(card, _explainer(card, dict(arrays)))
-        except UserError:
+        except (UserError, PermissionError):
             raise
-        except (ValueError, KeyError, TypeError, OSError, EOFError, BadZipFile) as error:
+        except Exception as error:  # a damaged archive raises whatever its decoder meets first
             cause = str(error).partition("\n")[0]
             raise UserError(
                 f"The model in {folder} is damaged ({cause}). Copy it again, or train it anew."

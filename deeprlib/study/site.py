@@ -1,5 +1,6 @@
 """Turn executed chapters into HTML pages that are safe to share."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -10,18 +11,18 @@ import yaml
 from nbformat import NotebookNode
 
 from deeprlib.paths import BOOK
+from deeprlib.study.lifetime import ending_with_us
 
 NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
 
 
 def build(chapters: dict[Path, Path | None], folder: Path) -> Path:
     """Build in `folder`, from each source notebook's output folder, if it has one."""
-    (folder / "chapters").mkdir(parents=True)
-    for pattern in ("*.md", "*.bib"):
-        for page in (BOOK / "chapters").glob(pattern):
-            shutil.copy(page, folder / "chapters")
-    shutil.copytree(BOOK / "_static", folder / "_static")
-    shutil.copy(BOOK / "_toc.yml", folder)
+    for pattern in ("chapters/*.md", "chapters/*.bib", "_static/**/*.*", "_toc.yml"):
+        for source in BOOK.glob(pattern):
+            copy = folder / source.relative_to(BOOK)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)  # without the modes, since an install may be read-only
     config = yaml.safe_load((BOOK / "_config.yml").read_bytes())
     config["execute"]["execute_notebooks"] = "off"
     (folder / "_config.yml").write_text(yaml.safe_dump(config))
@@ -32,13 +33,20 @@ def build(chapters: dict[Path, Path | None], folder: Path) -> Path:
             notebook.cells = [notebook.cells[0], _notice("Not run", NOT_RUN)]
         nbformat.write(_shareable(notebook), folder / "chapters" / source.name)
 
-    launch = "from jupyter_book.cli.main import main; main()"
+    launch = f"{ending_with_us()}; from jupyter_book.cli.main import main; main()"
     strict = ["-W", "-n", "--keep-going", "--all"]
     command = [sys.executable, "-c", launch, "build", str(folder), *strict]
     built = subprocess.run(command, capture_output=True, text=True, check=False)
     if built.returncode:
+        raise_system_error(built.stderr)
         raise RuntimeError(f"The book did not build.\n{built.stderr}")
     return folder / "_build" / "html"
+
+
+def raise_system_error(output: str) -> None:
+    """If another process failed for a full disk or the like, which is no bug, say only that."""
+    if found := re.search(r"\[Errno \d+\].*|.*\(os error \d+\)", output):
+        raise OSError(found[0])
 
 
 def stopped_early(notebook: NotebookNode, reason: str) -> NotebookNode:
