@@ -28,7 +28,7 @@ class _ThisPython(AsyncKernelManager):
     def _no_installed_kernels(self) -> KernelSpecManager:
         return KernelSpecManager(kernel_dirs=[])
 
-    async def start_kernel(self, **options: Any) -> None:
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
         # What cells write goes to the notebook. The rest is the kernel's grumbling as it stops.
         await super().start_kernel(**options, stderr=DEVNULL)
 
