@@ -94,7 +94,7 @@ count, count_rows = study.privacy.count, study.privacy.count_rows
 stays_each = records.admissions.group_by("patient_id").len()
 say(f"""There are {count(records.patients.height)} patients, {count_rows(records.events)} events
 and {count_rows(records.admissions)} stays. Of the patients, {count(stays_each.height)}
-have a stay. The end of observation comes from this rule: {records.end_rule}.""")
+have a stay. The end of observation is {records.end_rule}.""")
 
 ledger = [
     {"action": action, "reason": reason, "rows": count(rows, records.patients.height)}
@@ -197,6 +197,6 @@ from deeprlib.records.clean import make_records
 
 tables = example.events.drop("stay"), example.admissions.drop("stay")
 inferred = make_records(*tables, example.patients.drop("observed_to"))
-say(f"""Everyone is taken to be observed until {inferred.patients["observed_to"][0]:%d %B %Y}:
+say(f"""Everyone is taken to be observed until
 {inferred.end_rule}. With each patient's last event as the end, only those who came back would
 have any follow-up, and readmission would look far commoner than it is.""")

@@ -89,7 +89,7 @@ deaths = (
 if records.patients["death"].count():
     deaths = f"""A discharge followed by death with no readmission counts as a 0; the number of
     those is {study.privacy.count_rows(died)}."""
-say(f"The end of observation comes from this rule: {records.end_rule}. {deaths}")
+say(f"The end of observation is {records.end_rule}. {deaths}")
 
 # %% [markdown]
 # ## The models

@@ -80,13 +80,15 @@ def cohort(
     drugs = task != "readmission" and (
         task not in settings.targets or settings.targets[task].medications
     )
-    records = _read(path, settings, drugs)
+    records = _read(path, settings, needs_drugs=drugs)
     outcome = records.outcome if task == "readmission" else task.replace("_", " ")
     found, sentences = cohort_and_sentences(records, task, settings)
     del records  # spelling the sentences out needs the memory
     for reason, rows in found.flow.excluded.items():
         if rows:
             print(f"Left out {rows:,}: {reason}", file=sys.stderr)
+    if task in settings.targets and not found.labels.any():
+        print(f"Nobody has the outcome. Check the codes in `targets.{task}`.", file=sys.stderr)
     write_cohort(found, sentences, out)
     print(f"Wrote {len(found):,} rows to {out}, {found.labels.sum():,} with {outcome}.")
 
@@ -106,13 +108,13 @@ def score(
     """Write each patient's risk, and the reasons for it."""
     from deeprlib.study.output import refuse_inside, write_csv
     from deeprlib.study.saved import SavedModel
-    from deeprlib.study.scoring import score_patients
+    from deeprlib.study.scoring import as_in_training, score_patients
 
     saved = SavedModel.load(model_dir)
     settings = _settings(config, assignments, data=path)
     refuse_inside(out, model_dir, config, *settings.inputs.values())
-    day = as_of.date() if as_of else settings.data_end
-    scored = score_patients(saved, _read(path, settings), day)
+    records = _read(path, as_in_training(settings, saved.card), to_learn_from=False)
+    scored = score_patients(saved, records, as_of.date() if as_of else records.data_end)
     write_csv(scored.table, out)
     print(
         f"Wrote the risk of {saved.card.outcome} for {scored.table['risk'].count():,} of "
@@ -181,10 +183,10 @@ def _settings(config: Path | None, assignments: list[str] | None, **given: Any) 
     return load_settings(config, overrides | {k: v for k, v in given.items() if v is not None})
 
 
-def _read(path: str, settings: "Settings", needs_drugs: bool = True) -> "Records":
+def _read(path: str, settings: "Settings", **purpose: bool) -> "Records":
     from deeprlib.records.readers import read_records
 
-    records = read_records(path, settings, needs_drugs=needs_drugs)
+    records = read_records(path, settings, **purpose)
     for remark in records.remarks:
         print(remark, file=sys.stderr)
     for verb, counts in (("Dropped", records.ledger.dropped), ("Kept", records.ledger.repaired)):

@@ -110,7 +110,7 @@ def test_follow_up_that_doubles_the_rate_is_refused():
     stays, random = stays_on(steady(), patients=20_000), np.random.default_rng(0)
     first = stays.group_by("patient_id").agg(pl.min("admitted"), pl.len()).sort("patient_id")
     short = pl.col("admitted") + pl.Series(random.integers(2, 170, first.height)) * timedelta(1)
-    ends = pl.when(pl.col("len") > 1).then(day(DAYS - 1)).otherwise(short)
+    ends = pl.when(pl.col("len") > 1).then(day(DAYS - 1)).otherwise(short.clip(None, day(DAYS - 1)))
     with pytest.raises(UserError, match="doubles the rate"):
         rows(records(stays, first.select("patient_id", observed_to=ends)))
 

@@ -100,7 +100,7 @@ def test_the_proxy_for_unplanned(tmp_path):
     visits += ["6,7,9201,2020-04-03,2020-04-04"]
     records = read(tmp_path, visit_occurrence=visits)
     assert records.admissions["unplanned"].to_list() == [False, True, True, False]
-    assert records.events["setting"].to_list() == ["emergency"] * 2
+    assert records.events["setting"].to_list() == ["inpatient", "emergency", "emergency"]
     assert "proxy" in " ".join(records.remarks)
     listed = read(tmp_path, {"unplanned_concepts": [9201]}, visit_occurrence=visits)
     assert listed.admissions["unplanned"].to_list() == [True, False, True, True]

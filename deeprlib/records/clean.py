@@ -81,7 +81,7 @@ def make_records(
         problem = "matches no stay or event, nor does any other id. Export ids as text everywhere."
         raise refuse(file["patients"], "patient_id", patients["patient_id"][0], problem)
     everyone = patients.join(seen, on="patient_id", how="full", coalesce=True).sort("patient_id")
-    everyone, end_rule = with_observation(everyone, activity, options)
+    everyone, end_rule, data_end = with_observation(everyone, activity, options)
     names = code_table("name") if names is None else names
     return Records(
         events,
@@ -94,7 +94,7 @@ def make_records(
         remarks,
         names,
         files=file,
-        data_end=options.data_end,
+        data_end=data_end,
         stated=stated,
     )
 

@@ -136,7 +136,7 @@ def _like_their_neighbours(events: pl.DataFrame, usual: str | None, file: str) -
     day."""
     system = pl.col("system").cast(pl.String)
     sure = pl.when(system.is_in(ICD), pl.col("kind") == "diagnosis").then(system)
-    agreed = pl.when(sure.min() == sure.max()).then(sure.min())
+    agreed: pl.Expr = pl.when(sure.min() == sure.max()).then(sure.min())
     if "patient_id" in events.columns:
         day = pl.when(pl.col("admission_id").is_null()).then(pl.col("time").dt.date())
         agreed = agreed.over("patient_id", "admission_id", day)
@@ -191,7 +191,7 @@ def _mostly_full(codes: pl.DataFrame, kind: str) -> bool:
     if codes.is_empty():
         return False
     full = UNDOTTED.is_in(list(full_codes(kind, "icd9")))
-    return codes.filter(full)["len"].sum() > 0.6 * codes["len"].sum()
+    return codes.filter(full)["len"].sum() > 0.6 * int(codes["len"].sum())
 
 
 def _saved_as_numbers(codes: pl.DataFrame, kind: str) -> pl.Series:

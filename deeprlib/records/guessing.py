@@ -105,7 +105,7 @@ def _by_content(columns: Columns, named: Columns) -> Columns:
         return sum(bool(re.fullmatch(shape, cell)) for cell in cells) > len(cells) / 2
 
     dates = [name for name, cells in free.items() if mostly(DATE, cells)]
-    families = defaultdict(list)
+    families: Columns = defaultdict(list)
     for name, cells in free.items():
         if name not in dates and _family(name) != name:
             families[_family(name)] += cells

@@ -11,7 +11,8 @@ import polars as pl
 from deeprlib.errors import UserError
 
 GB = 10**9
-MAX_BYTES = {".gz": 10 * GB, ".zip": 4 * GB, ".xlsx": 2 * GB, ".ssp": 4 * GB}
+MAX_BYTES = {".gz": 10 * GB, ".zip": 4 * GB, ".xlsx": 2 * GB}
+MAX_BYTES |= dict.fromkeys((".ssp", ".xpt", ".sas7bdat", ".dta"), 4 * GB)
 MAX_OTHER_BYTES = 50 * GB
 MAX_PARQUET_ROWS = 1_000_000_000
 FULL_SHEET_ROWS = 1_048_576

@@ -63,20 +63,25 @@ class Volume:
         months, end = self._above(QUIET), self.end(QUIET)
         if end is None or months.height < 3 or months["patients"].sum() < SURELY_DUE / 3:
             return date.max
-        daily = months["patients"].tail(3).sum() / 3 / MONTH
+        daily = int(months["patients"].tail(3).sum()) / 3 / MONTH
         return end + timedelta(SURELY_DUE // daily + 1)
 
 
 def with_observation(
     patients: pl.DataFrame, activity: pl.DataFrame, options: ReadOptions
-) -> tuple[pl.DataFrame, str]:
-    """Fill in `observed_from` and `observed_to`, and say in words where observation ends and why.
+) -> tuple[pl.DataFrame, str, date | None]:
+    """Fill in `observed_from` and `observed_to`, and say where observation ends and why.
 
+    The last result is the `data_end` setting, if it is believed.
     `activity` has `patient_id, start, end` for each stay and each event outside a stay.
     """
     if options.shifted_dates:
-        rule = "none, since each patient's dates are shifted"
-        return _with_start(patients, activity).with_columns(observed_to=pl.lit(None, TIME)), rule
+        rule = "unknown, since each patient's dates are shifted"
+        return (
+            _with_start(patients, activity).with_columns(observed_to=pl.lit(None, TIME)),
+            rule,
+            options.data_end,
+        )
     seen = activity.lazy().select("patient_id", day=pl.col("start").dt.date()).drop_nulls()
     volume = Volume.of(seen.unique().collect(engine="streaming"))
     patients = _with_start(patients, activity, volume.start())
@@ -88,14 +93,15 @@ def with_observation(
         end, rule = options.data_end, f"{options.data_end}, as the `data_end` setting says"
     elif options.data_end:
         rule += " (`data_end` is not believed, since it lies well after the records stop)"
+    believed = end if end == options.data_end else None
     common = pl.lit(end).cast(TIME)
     if not patients["observed_to"].count():
-        return patients.with_columns(observed_to=common), rule
+        return patients.with_columns(observed_to=common), rule, believed
     if _follows_last_event(patients, activity):
         rule += (
             " (the stated ends of observation are ignored: they follow each patient's last record)"
         )
-        return patients.with_columns(observed_to=common), rule
+        return patients.with_columns(observed_to=common), rule, believed
 
     late = STATED.dt.date() >= silent
     exceptions = f"; where none is stated, {rule}" * patients["observed_to"].has_nulls()
@@ -106,8 +112,8 @@ def with_observation(
     living_end = STATED.filter(~_cut_by_death()).max()
     restored = pl.max_horizontal(STATED, pl.min_horizontal(common, living_end))
     own = pl.when(_cut_by_death()).then(restored).otherwise(STATED.fill_null(common))
-    rule = f"the end that the records state for each patient{exceptions}"
-    return patients.with_columns(observed_to=own), rule
+    rule = f"the day that the records state for each patient{exceptions}"
+    return patients.with_columns(observed_to=own), rule, believed
 
 
 def _with_start(

@@ -140,7 +140,7 @@ def _refuse_unmarked_transfers(stays: pl.DataFrame, file: str) -> None:
     returned = pl.col("patient_id") == pl.col("patient_id").shift()
     gap = pl.col("admitted") - pl.col("discharged").shift()
     gaps = stays.select(gap.filter(returned).dt.total_hours())["admitted"]
-    next_day, later = gaps.is_between(12, 24).sum(), (gaps > 24).sum()
+    next_day, later = int(gaps.is_between(12, 24).sum()), int((gaps > 24).sum())
     if next_day > max(later / 2, 2 * MANY):
         raise UserError(
             f"{file}: {next_day:,} of {next_day + later:,} returns start within a day of a "

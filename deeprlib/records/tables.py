@@ -150,7 +150,9 @@ class Records:
     # `system, code, of_system, of_code`: a diagnosis, and one that it is known to be a kind of
     kinds_of: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=KINDS_OF))
     files: dict[str, str] = field(default_factory=dict)  # that each table came from, for messages
-    data_end: date | None = None  # the last day that the records cover, if the user said
+    data_end: date | None = (
+        None  # the last day that the records cover, if it was stated and is believed
+    )
     # For each column that the input's admissions and patients had, the patients with a value
     stated: dict[str, pl.Series] = field(default_factory=dict)
 

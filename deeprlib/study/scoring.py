@@ -15,6 +15,7 @@ from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
 from deeprlib.study.saved import Card, SavedModel
+from deeprlib.study.settings import Settings
 from deeprlib.study.sources import why_unfit, without_new_sources
 
 REASONS = 3
@@ -69,6 +70,18 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     unknown = _unknown_share(card, sentences)
     day = days[0] if len(days) == 1 else None
     return Scored(table.drop("reason"), unknown, day, unread, unfit)
+
+
+def as_in_training(settings: Settings, card: Card) -> Settings:
+    """A model that knew the procedures as local codes must not meet them as ICD's."""
+    systems = {
+        code[1] for word in card.vocabulary if word[:2] == "px" and (code := parse_word(word))
+    }
+    columns = settings.columns
+    if systems != {"local"} or not columns or columns.procedure_system or columns.system:
+        return settings
+    columns = columns.model_copy(update={"procedure_system": "local"})
+    return settings.model_copy(update={"columns": columns})
 
 
 def _as_the_model_knows_them(card: Card, records: Records) -> Records:
