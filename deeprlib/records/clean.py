@@ -47,11 +47,16 @@ def make_records(
     stated = {name: t["patient_id"].filter(t[name].is_not_null()) for t, name in given}
     if "transfer_out" in stated:
         stated["transfer"] = stated["transfer_out"]
-    patients = _without_repeats(conform("patients", patients), ["patient_id"], "patient", ledger)
-    if (clashes := patients.filter(pl.col("patient_id").is_duplicated())).height:
+    patients, clash = _without_repeats(
+        conform("patients", patients), ["patient_id"], "patient", ledger
+    )
+    if clash:
+        clashes = patients.filter(pl.col("patient_id").is_duplicated())
         problem = "is on several rows that disagree. Keep one row for each patient."
         raise refuse(file["patients"], "patient_id", clashes["patient_id"][0], problem)
-    listed = _without_repeats(conform("admissions", admissions), STAY, "admission", ledger)
+    listed, ids_repeat = _without_repeats(
+        conform("admissions", admissions), STAY, "admission", ledger
+    )
     events = ledger.drop(
         conform("events", events), pl.col("patient_id").is_null(), "event has no patient_id"
     )
@@ -61,13 +66,13 @@ def make_records(
 
     bills = possible_stays(listed, options, file["admissions"], ledger)
     bills, patients = _within_lives(bills, patients, file["patients"], ledger)
-    bills = numbered_bills(bills, file["admissions"])
+    bills = numbered_bills(bills, ids_repeat, file["admissions"])
     knows_unplanned = listed["unplanned"].count() > 0
     if knows_unplanned and bills["unplanned"].has_nulls():
         _refuse_untyped(bills, file["admissions"])
     stays = stays_of(bills, ledger)
     events = normalise_codes(events, options, file["events"], ledger)
-    events = _place_events(events, listed, bills, stays, ledger, file)
+    events = _place_events(events, listed, bills, stays, ledger, file, ids_repeat)
     events = ledger.drop(events, to_come("time", times, options), "event dated in the future")
 
     activity = pl.concat(
@@ -101,12 +106,14 @@ def make_records(
 
 def _without_repeats(
     frame: pl.DataFrame, key: list[str], noun: str, ledger: Ledger
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, bool]:
+    """The distinct rows that have a `key`, and whether any two still share one."""
     for name in key:
         frame = ledger.drop(frame, pl.col(name).is_null(), f"{noun} has no {name}")
     if frame.n_unique(key) == frame.height:
-        return frame
-    return ledger.drop(frame, ~pl.struct(pl.all()).is_first_distinct(), f"repeated {noun} row")
+        return frame, False
+    frame = ledger.drop(frame, ~pl.struct(pl.all()).is_first_distinct(), f"repeated {noun} row")
+    return frame, frame.n_unique(key) < frame.height
 
 
 def _refuse_untyped(bills: pl.DataFrame, file: str) -> None:
@@ -138,16 +145,19 @@ def _place_events(
     stays: pl.DataFrame,
     ledger: Ledger,
     file: dict[str, str],
+    ids_repeat: bool,
 ) -> pl.DataFrame:
     """Tie events to stays, and date them at discharge."""
     named, in_stay = pl.col("admission_id").is_not_null(), pl.col("stay").is_not_null()
-    listed = listed.select(STAY).unique()
-    bills = bills.unique(STAY, keep="first", maintain_order=True)
+    if ids_repeat:
+        listed, bills = (
+            rows.unique(STAY, keep="first", maintain_order=True) for rows in (listed, bills)
+        )
     row = look_up(events, listed, STAY)
     bill = look_up(listed, bills, STAY).gather(row)
     events = events.with_columns(stay=bills["stay"].gather(bill), listed=row.is_not_null())
     if bills.height > stays.height or "line" in events.columns:
-        events = _each_code_once(events.with_columns(bill=bill), ledger)
+        events = _each_code_once(events.with_columns(bill=bill), bills, ledger)
     if listed.height and events["admission_id"].count() and not row.count():
         problem = (
             f"matches no row of {file['admissions']}, nor does any other. Export patient_id and "
@@ -173,21 +183,27 @@ def _place_events(
     )
 
 
-def _each_code_once(events: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _each_code_once(events: pl.DataFrame, bills: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     """A code that a stay's later rows repeat counts once, and their new codes rank after the rest.
 
     Rows that share an id are told apart by their `line` in the file.
     """
     line = pl.col("line").fill_null(0) if "line" in events.columns else 0
     source = pl.col("source")
-    events = events.with_columns(source=pl.col("bill").cast(pl.Int64) * 2**31 + line)
-    sources = events.group_by("stay").agg(several=source.min() < source.max())
-    joined = pl.col("stay").is_in(sources.filter("several")["stay"].implode()).fill_null(False)
+    stays = bills["stay"].filter(bills["stay"].is_duplicated())
+    if "line" in events.columns:
+        stays = pl.concat([stays, events.drop_nulls("line")["stay"]])
+    joined = pl.col("stay").is_in(stays.implode()).fill_null(False)
+    mixed = events.filter(joined).with_columns(source=pl.col("bill").cast(pl.Int64) * 2**31 + line)
     again = source > source.min().over("stay", *KEYS)
-    mixed = ledger.drop(events.filter(joined), again, "code repeated by a further row of its stay")
+    mixed = ledger.drop(mixed, again, "code repeated by a further row of its stay")
     place = pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over("stay", "kind")
-    mixed = mixed.sort("source", "rank", "code", nulls_last=True).with_columns(rank=place)
-    return pl.concat([events.filter(~joined), mixed]).drop("source", "bill", "line", strict=False)
+    mixed = (
+        mixed.sort("source", "rank", "code", nulls_last=True)
+        .with_columns(rank=place)
+        .drop("source")
+    )
+    return pl.concat([events.filter(~joined), mixed]).drop("bill", "line", strict=False)
 
 
 def _join_by_time(events: pl.DataFrame, stays: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

@@ -64,6 +64,8 @@ class DateReader:
             times = values.cast(TIME)
         else:
             times = self._read_text(as_text(values), file, birth)
+        if times.is_between(datetime(1971, 1, 1), datetime(2299, 1, 1)).all():
+            return times
         none = _placeholders(times, birth)
         self.ledger.note(times.to_frame("time"), none, "date that stands for none, taken as empty")
         return times.to_frame("time").select(pl.when(~none).then("time"))["time"].alias(values.name)
@@ -171,7 +173,7 @@ def _placeholders(times: pl.Series, birth: bool) -> pl.Expr:
         return none | (time < datetime(1000, 1, 1)) | time.is_in(NO_BIRTH)
     none |= time < CENTURY + timedelta(2)
     # Day 0 of some program, perhaps in another time zone, with no true date anywhere near it
-    for origin in DAYS_ZERO if (times < datetime(1971, 1, 1)).any() else ():
+    for origin in DAYS_ZERO:
         distance = (time - origin).abs()
         lonely = ~distance.is_between(timedelta(2), timedelta(365)).any()
         none |= (distance < timedelta(2)) & lonely

@@ -40,7 +40,7 @@ class Impossible(NamedTuple):
 
 def dates_are_shifted(times: pl.Series, options: ReadOptions) -> bool:
     """Whether dates that the settings take for true were moved by decades for each patient."""
-    if options.shifted_dates or options.data_end or not times.count():
+    if options.shifted_dates or options.data_end or not (times > datetime.now()).any():
         return False
     early, middle, late = (times.dt.year().quantile(share) or 0 for share in (0.05, 0.5, 0.95))
     return middle > date.today().year and late - early >= SHIFTED_SPREAD_YEARS

@@ -15,11 +15,11 @@ SAME_PATIENT = pl.col("patient_id").eq_missing(pl.col("patient_id").shift())
 ORDER = ["patient_id", "admitted", "discharged", "transfer", "unplanned", "admission_id"]
 
 
-def numbered_bills(rows: pl.DataFrame, file: str) -> pl.DataFrame:
+def numbered_bills(rows: pl.DataFrame, ids_repeat: bool, file: str) -> pl.DataFrame:
     """The rows in order of time, each with its `stay`: those that share a start or an id are
     one."""
     rows = rows.sort(ORDER, nulls_last=True)
-    if rows.n_unique(STAY) < rows.height:
+    if ids_repeat:
         apart = ADMITTED.dt.date() - DISCHARGED.fill_null(ADMITTED).cum_max().shift().dt.date()
         if (clashes := rows.filter((apart > timedelta(days=1)).over(STAY))).height:
             problem = "is on several rows with separate dates. Give each stay an id of its own."
@@ -36,10 +36,11 @@ def stays_of(bills: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         ledger.note(
             bills, ~pl.col("stay").is_first_distinct(), "further row of a stay, joined to it"
         )
-        stays = bills.group_by("stay", maintain_order=True).agg(
-            pl.col(*STAY, "admitted").first(),
-            pl.col("discharged", "unplanned", "transfer", "transfer_out").max(),
-        )
+        several = pl.col("stay").is_duplicated()
+        facts = pl.col("discharged", "unplanned", "transfer", "transfer_out")
+        joined = bills.filter(several).with_columns(facts.max().over("stay"))
+        joined = joined.filter(pl.col("stay").is_first_distinct())
+        stays = bills.filter(~several).merge_sorted(joined, "stay")
     bare = any(_midnight_is_a_filler(stays[name]) for name in ("admitted", "discharged"))
     backwards = (DISCHARGED < ADMITTED) & ~(is_bare("discharged") & bare)
     ledger.note(stays, backwards, "stay ends earlier on the day it starts, closed at its start")

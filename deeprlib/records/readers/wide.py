@@ -80,7 +80,8 @@ def coded_events(rows: pl.DataFrame, columns: ColumnMap) -> pl.DataFrame:
     }
     if rows.n_unique(STAY) < rows.height:
         order = [name for name in ("rank", "discharged") if name in rows.columns]
-        rows = rows.sort(order, nulls_last=True, maintain_order=True).with_row_index("line")
+        rows = rows.sort(order, nulls_last=True, maintain_order=True)
+        rows = rows.with_columns(line=pl.when(pl.struct(STAY).is_duplicated()).then(pl.row_index()))
     by_kind = {kind: f"{kind}_system" for kind in KINDS if f"{kind}_system" in rows.columns}
     systems = [*by_kind.values(), *{"system"} & set(rows.columns)]
     events = one_row_a_code(rows, [*STAY, "^line$", *systems], patterns)
