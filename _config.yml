@@ -10,7 +10,7 @@ execute:
 html:
   use_multitoc_numbering: true
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, deeprlib.study.alt_text]
+  extra_extensions: [sphinx-mathjax-offline, deeprlib.book.alt_text]
   recursive_update: true
   config:
     bibtex_reference_style: author_year

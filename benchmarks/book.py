@@ -16,7 +16,7 @@ from time import perf_counter, sleep
 
 import psutil
 
-from deeprlib.study.runner import chapters
+from deeprlib.book.runner import chapters
 
 
 def report(name: str, command: list[str | Path], folder: Path) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from deeprlib.commands.simulate import write_simulation
 from deeprlib.records.names import full_codes
 from deeprlib.records.simulator import simulate
-from deeprlib.study.export import write_simulation
 
 STAYS_A_PATIENT = 590 / 300
 DIAGNOSES, PROCEDURES, DRUGS = 12, 1.3, 3  # a stay, on average

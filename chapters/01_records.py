@@ -27,13 +27,13 @@ seed = None
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import polars as pl
 
-from deeprlib.explain.names import word_name
-from deeprlib.plots.data import histograms, timelines
-from deeprlib.sentences.words import with_words
-from deeprlib.study.page import say, say_source, show_figure, show_table
-from deeprlib.study.session import example_records, open_study
+from deeprlib.book.page import say, say_source, show_figure, show_table
+from deeprlib.explain.names import Names
+from deeprlib.plots import histograms, timelines
+from deeprlib.sentences import with_words
+from deeprlib.study import example_records, open_study
 
-study = open_study("records", data=data, config=config, size=size, seed=seed)
+study = open_study("records")
 
 # %% [markdown]
 # ## Four patients, by hand
@@ -64,7 +64,7 @@ show_figure(
 
 # %%
 first_stay = example.events.filter(stay=0).sort("rank")
-names = pl.Series("name", [word_name(f"dx10:{code}") for code in first_stay["code"]])
+names = pl.Series("name", [Names().word(f"dx10:{code}") for code in first_stay["code"]])
 show_table(first_stay.select("time", "kind", "system", "code", "rank", names))
 
 # %% [markdown]
@@ -148,7 +148,7 @@ commonest = commonest.sort("patients", "word", descending=True)
 # %% tags=["remove-input"]
 show_table(
     [
-        {"word": word, "name": word_name(word), "patients": count(n)}
+        {"word": word, "name": study.names.word(word), "patients": count(n)}
         for word, n in commonest.rows()
     ],
     """The categories found in the most patients. In the prefix, dx is a diagnosis, px a procedure
@@ -193,7 +193,7 @@ show_table(
 # dangerous choice?
 
 # %% tags=["solution", "hide-cell"]
-from deeprlib.records.clean import make_records
+from deeprlib.records import make_records
 
 tables = example.events.drop("stay"), example.admissions.drop("stay")
 inferred = make_records(*tables, example.patients.drop("observed_to"))

@@ -26,19 +26,24 @@ order = None  # shuffled or coded
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.episodes import episodes, link_stays
-from deeprlib.cohorts.folds import require_enough
-from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.plots.data import histograms
-from deeprlib.sentences.readmission import MAX_WORDS, readmission_sentences
-from deeprlib.sentences.vocabulary import Vocabulary
-from deeprlib.sentences.words import GAP_WORDS, gap_word
-from deeprlib.study.page import say, say_source, show_figure, show_table
-from deeprlib.study.session import example_records, open_study
-
-study = open_study(
-    "sequencing", data=data, config=config, size=size, seed=seed, order=order
+from deeprlib.book.page import say, say_source, show_figure, show_table
+from deeprlib.cohorts import (
+    join_episodes,
+    link_stays,
+    readmission_cohort,
+    require_enough,
 )
+from deeprlib.plots import histograms
+from deeprlib.sentences import (
+    GAP_WORDS,
+    MAX_WORDS,
+    Vocabulary,
+    gap_word,
+    readmission_sentences,
+)
+from deeprlib.study import example_records, open_study
+
+study = open_study("sequencing")
 
 # %% [markdown]
 # ## From stays to episodes
@@ -63,7 +68,7 @@ show_table(stays.select("admitted", "discharged", hours, "transfer", "episode"))
 # `0-1m`, `1-3m`, `3-6m`, `6-12m` or `12+m`.
 
 # %%
-spells = episodes(example.admissions).filter(patient_id="A")
+spells = join_episodes(example.admissions).filter(patient_id="A")
 gap = pl.col("start") - pl.col("end").shift()
 show_table(spells.select("start", "end", days=gap.dt.total_days(), word=gap_word(gap)))
 

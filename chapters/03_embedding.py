@@ -25,15 +25,13 @@ seed = None
 import numpy as np
 import polars as pl
 
-from deeprlib.explain.names import word_name
-from deeprlib.models.word2vec import nearest_words, word_vectors
-from deeprlib.sentences.corpus import Sentences
-from deeprlib.sentences.counts import word_table
-from deeprlib.study.page import say, say_source, show_table
-from deeprlib.study.readmission import Readmission
-from deeprlib.study.session import open_study
+from deeprlib.book.page import say, say_source, show_table
+from deeprlib.explain.similarity import nearest_words
+from deeprlib.models import word_vectors
+from deeprlib.sentences import Sentences, word_table
+from deeprlib.study import Task, open_study
 
-study = open_study("embedding", data=data, config=config, size=size, seed=seed)
+study = open_study("embedding")
 
 # %% [markdown]
 # ## A toy language
@@ -69,8 +67,14 @@ print(f"{by_hand:.3f}")
 # %% [markdown]
 # The library does the same sum for every other word.
 
+
 # %%
-neighbours = nearest_words(toy_vectors, "angina", among=list(toy_vectors))
+def nearest_to(word, vectors, among, k=3):
+    others = {other: vectors[other] for other in among if other != word}
+    return nearest_words(vectors[word], others, k)
+
+
+neighbours = nearest_to("angina", toy_vectors, among=toy_vectors, k=7)
 assert np.isclose(dict(neighbours)["infarct"], by_hand, atol=1e-5)
 show_table({"word": word, "cosine with angina": cosine} for word, cosine in neighbours)
 
@@ -82,30 +86,30 @@ show_table({"word": word, "cosine with angina": cosine} for word, cosine in neig
 # or test patients.
 
 # %%
-task = Readmission(study, "prospective")
-(vectors,) = task.vectors()
+task = Task(study, "readmission")
+(vectors,) = task.vectors
 say_source(task.records, study.privacy)
 
 # %% [markdown]
 # Here are the commonest diagnoses, each with its nearest words.
 
 # %%
-words = word_table(task.sentences(), task.cohort.rows["patient_id"])
+words = word_table(task.sentences, task.cohort.rows["patient_id"])
 words = (
     study.privacy.common(words)
     .filter(pl.col("word").is_in(list(vectors)))["word"]
     .to_list()
 )
 queries = [word for word in words if word.startswith("dx")][:6]
-nearest = {word: nearest_words(vectors, word, among=words)[:3] for word in queries}
+nearest = {word: nearest_to(word, vectors, among=words) for word in queries}
 
 # %% tags=["remove-input"]
 show_table(
     [
         {
-            "diagnosis": word_name(word),
+            "diagnosis": study.names.word(word),
             "nearest words (cosine)": "; ".join(
-                f"{word_name(w)} ({c:.2f})" for w, c in found
+                f"{study.names.word(w)} ({c:.2f})" for w, c in found
             ),
         }
         for word, found in nearest.items()
@@ -140,7 +144,7 @@ if cosines and np.median(cosines) > 0.99:
 muddled = Sentences.of([*toy, ["ecg", "forceps", "stent"]] * 2000)
 changed = word_vectors(muddled, dimension=8, window=2, min_count=1, epochs=20)
 before, after = (
-    nearest_words(v, "angina", ["forceps"])[0][1] for v in (toy_vectors, changed)
+    nearest_to("angina", v, ["forceps"])[0][1] for v in (toy_vectors, changed)
 )
 say(f"""It goes from {before:.2f} to {after:.2f}. Word2vec knows how codes are used, not what they
 mean, so a coding habit moves a vector as surely as biology does.""")
@@ -150,17 +154,17 @@ mean, so a coding habit moves a vector as surely as biology does.""")
 # three nearest codes stay the same?
 
 # %% tags=["solution", "hide-cell"]
-(timeless,) = task.vectors(gaps=False)
-codes = [word for word in words if ":" in word]
+(timeless,) = task.rewritten(gaps=False).vectors
+codes = [word for word in words if ":" in word and word in timeless]
 
 
 def top_three(table, word):
-    return {other for other, _ in nearest_words(table, word, codes)[:3]}
+    return {other for other, _ in nearest_to(word, table, codes)}
 
 
 show_table(
     {
-        "diagnosis": word_name(word),
+        "diagnosis": study.names.word(word),
         "kept": len(top_three(vectors, word) & top_three(timeless, word)),
     }
     for word in queries

@@ -31,13 +31,13 @@ import time
 import numpy as np
 
 from deeprlib import DeeprClassifier
-from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.models.baselines import bow_lr
-from deeprlib.plots.architecture import architecture
-from deeprlib.records.simulator import simulate
-from deeprlib.sentences.readmission import readmission_sentences
-from deeprlib.study.page import say, show_figure, show_table
-from deeprlib.study.session import example_records, open_study, simulated_records
+from deeprlib.book.page import say, show_figure, show_table
+from deeprlib.cohorts import readmission_cohort
+from deeprlib.models import bow_lr
+from deeprlib.plots import architecture
+from deeprlib.records import simulate
+from deeprlib.sentences import readmission_sentences
+from deeprlib.study import example_records, open_study, simulated_records
 
 study = open_study("network", data=data, config=config, size=size, seed=seed)
 

@@ -17,18 +17,18 @@
 # matters.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 order = None  # shuffled or coded
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
-from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.plots.data import cohort_flow
-from deeprlib.plots.performance import curves, intervals, learning_curves
-from deeprlib.study.keeping import keep_model
-from deeprlib.study.page import (
+from deeprlib.book.page import (
     in_words,
     say,
     say_kept,
@@ -36,13 +36,12 @@ from deeprlib.study.page import (
     show_figure,
     show_table,
 )
-from deeprlib.study.published import published
-from deeprlib.study.readmission import BINARY, BOW, DEEPR, Readmission
-from deeprlib.study.session import example_records, open_study
+from deeprlib.cohorts import readmission_cohort
+from deeprlib.experiments.recorded import published
+from deeprlib.plots import cohort_flow, curves, intervals, learning_curves
+from deeprlib.study import Task, example_records, keep_model, open_study
 
-study = open_study(
-    "readmission", data=data, config=config, size=size, seed=seed, order=order
-)
+study = open_study("readmission")
 
 # %% [markdown]
 # ## Two designs
@@ -70,7 +69,9 @@ show_table(readmission_cohort(example, "paper").rows.select(*columns, "readmitte
 # numbers can stand beside the paper's. Any claim about use must come from the prospective design.
 
 # %%
-tasks = {design: Readmission(study, design) for design in ("paper", "prospective")}
+tasks = {
+    design: Task(study, "readmission", design) for design in ("paper", "prospective")
+}
 cohorts = {f"{design} design": task.cohort for design, task in tasks.items()}
 records = tasks["paper"].records
 say_source(records, study.privacy)
@@ -104,15 +105,23 @@ say(f"The end of observation is {records.end_rule}. {deaths}")
 # **binary** bag of words, which notes only whether each word occurs. In this book, to “beat bag of
 # words” is to beat the better of the two.
 
-
 # %%
+BOW, BINARY = ("bow_lr", "with time"), ("bow_binary", "with time")
+DEEPR = ("cnn", "word2vec init / with time")
+
+
 def table_one(task):
     candidates = {}
-    for time, gaps in {"without time": False, "with time": True}.items():
-        candidates |= task.bags_of_words(gaps)
-        for init in ("rand", "word2vec"):
-            candidates["cnn", f"{init} init / {time}"] = task.network(init, gaps)
-    candidates["cnn", "word2vec init / coded order"] = task.network(order="coded")
+    for time, written in {
+        "without time": task.rewritten(gaps=False),
+        "with time": task,
+    }.items():
+        candidates |= written.bags_of_words()
+        candidates["cnn", f"rand init / {time}"] = written.network(start=False)
+        candidates["cnn", f"word2vec init / {time}"] = written.network()
+    candidates["cnn", "word2vec init / coded order"] = task.rewritten(
+        order="coded"
+    ).network()
     return task.compare(candidates)
 
 
@@ -171,6 +180,13 @@ show_figure(
 for baseline in (BOW, BINARY):
     gain = paper[DEEPR] - paper[baseline]
     print(f"Deepr minus {baseline[0]}: {gain['accuracy']:+.3f}")
+
+# %% [markdown]
+# A comparison also gives all its results as one tidy frame, which Polars can filter and seaborn can
+# plot. Here is each network's AUROC minus that of the binary bag of words.
+
+# %%
+show_table(paper.frame(minus=BINARY).filter(model="cnn", metric="auroc"))
 
 # %% tags=["remove-input"]
 theirs = {
@@ -337,7 +353,7 @@ measures prevalence.""")
 
 # %% tags=["solution", "hide-cell"]
 for design, task in tasks.items():
-    lengths = task.sentences().lengths[task.cohort.split.test]
+    lengths = task.sentences.lengths[task.cohort.split.test]
     say(f"AUROC in the {design} design: {results[design].score(lengths)['auroc']}.")
 
 # %% [markdown]
@@ -345,9 +361,35 @@ for design, task in tasks.items():
 
 # %% tags=["solution", "hide-cell"]
 task = tasks["prospective"]
-forgetful = task.network()
-forgetful.estimator.set_params(max_words=10)
-short = task.compare({("cnn", "10 words"): forgetful})["cnn", "10 words"]
+short = task.compare({"forgetful": task.network(max_words=10)})["forgetful"]
 say(
     f"{in_words((short - prospective[DEEPR])['auroc'], 'Reading 10 words', 'reading 100')}."
+)
+
+# %% [markdown]
+# **4.** Enter a model of your own. `compare` takes any scikit-learn estimator over sentences, or a
+# function that turns one sentence into a few numbers. Does the number of distinct words, with the
+# number of quick returns, come near Deepr? Plot the answer with seaborn.
+
+# %% tags=["solution", "hide-cell"]
+import seaborn.objects as so
+from matplotlib.figure import Figure
+
+
+def two_numbers(words):
+    return len(set(words)), words.count("0-1m")
+
+
+mine = task.compare({"two numbers": two_numbers, "Deepr": task.network()})
+figure = Figure((6, 1.8), layout="constrained")
+plot = so.Plot(
+    mine.frame().filter(metric="auroc").to_dict(as_series=False), "value", "model"
+)
+plot.add(so.Dot()).add(so.Range(), xmin="low", xmax="high").label(x="AUROC").on(
+    figure
+).plot()
+show_figure(
+    figure,
+    "A home-made model beside Deepr.",
+    alt="AUROC of two models, with intervals.",
 )

@@ -18,36 +18,21 @@
 # left at a real point of use.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an input
 holdoff_days = None
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import polars as pl
 
-from deeprlib.cohorts.matching import balance
-from deeprlib.cohorts.onset import OnsetRules, onset_cohort
-from deeprlib.cohorts.targets import TARGETS, onsets
-from deeprlib.models.presets import che_network
-from deeprlib.plots.architecture import architecture
-from deeprlib.plots.data import cohort_flow
-from deeprlib.plots.performance import intervals
-from deeprlib.records.simulator import simulate
-from deeprlib.sentences.onset import onset_sentences, records_before
-from deeprlib.study.claims import BASELINES, CLOSE, POOLED_LR, onset_claims
-from deeprlib.study.keeping import keep_model
-from deeprlib.study.onset import (
-    BINARY,
-    BOW,
-    CNN,
-    NETWORK_INPUTS,
-    POOLINGS,
-    supported_onsets,
-)
-from deeprlib.study.page import (
+from deeprlib.book.page import (
     in_words,
     listed,
     say,
@@ -57,18 +42,33 @@ from deeprlib.study.page import (
     show_figure,
     show_table,
 )
-from deeprlib.study.published import beside, published
-from deeprlib.study.session import example_records, open_study, simulated_records
-
-study = open_study(
-    "onset",
-    data=data,
-    config=config,
-    size=size,
-    seed=seed,
-    min_events=min_events,
-    holdoff_days=holdoff_days,
+from deeprlib.cohorts import TARGETS, OnsetRules, balance, onset_cohort, onsets
+from deeprlib.experiments.che import (
+    BASELINES,
+    BINARY,
+    BOW,
+    CLOSE,
+    CNN,
+    NETWORK_INPUTS,
+    POOLED_LR,
+    POOLINGS,
+    che_models,
+    onset_claims,
 )
+from deeprlib.experiments.recorded import beside, published
+from deeprlib.models import che_network
+from deeprlib.plots import architecture, cohort_flow, intervals
+from deeprlib.records import simulate
+from deeprlib.sentences import onset_sentences, records_before
+from deeprlib.study import (
+    example_records,
+    keep_model,
+    open_study,
+    simulated_records,
+    supported_tasks,
+)
+
+study = open_study("onset")
 
 # %% [markdown]
 # ## One case, by hand
@@ -129,7 +129,7 @@ show_figure(
 # length. This is **matching**. We match within each split, so a set is never divided.
 
 # %%
-tasks, left_out = supported_onsets(study, "paper")
+tasks, left_out = supported_tasks(study, study.settings.targets, "paper")
 records = study.records("claims")
 say_source(records, study.privacy)
 say_unsupported(left_out, anything_left=bool(tasks))
@@ -210,7 +210,8 @@ show_table(
 networks = [("cnn", inputs) for inputs in NETWORK_INPUTS]
 poolings = [("pooled_lr", inputs) for inputs in POOLINGS]
 results = {
-    name: task.evaluate(networks + BASELINES + poolings) for name, task in tasks.items()
+    name: task.compare(che_models(task, networks + BASELINES + poolings))
+    for name, task in tasks.items()
 }
 study.report(*results.values())
 
@@ -329,10 +330,12 @@ show_table(
 # fixed time after their observation starts, and asks who falls ill in the window that follows.
 
 # %%
-landmarks, left_out = supported_onsets(study, "prospective")
+landmarks, left_out = supported_tasks(study, study.settings.targets, "prospective")
 say_unsupported(left_out, anything_left=bool(landmarks))
 chosen = [CNN, ("cnn", "Rand"), BOW, BINARY, POOLED_LR]
-prospective = {name: task.evaluate(chosen) for name, task in landmarks.items()}
+prospective = {
+    name: task.compare(che_models(task, chosen)) for name, task in landmarks.items()
+}
 study.report(*prospective.values())
 for name, task in landmarks.items():  # for `deepr score`
     say_kept(keep_model(task, prospective[name].tuned[CNN][0]))
@@ -404,8 +407,7 @@ for name, result in results.items():
 
 # %% tags=["solution", "hide-cell"]
 name, task = next(iter(tasks.items()))
-glance = task.candidate(*CNN)
-glance.estimator.set_params(max_words=5)
+glance = task.network(max_words=5)
 kept = task.compare({CNN: glance})[CNN]["auroc"]
 say(f"""For {name}, AUROC is {kept}, against {results[name][CNN]["auroc"]} from the whole input.
 What remains is signal from just before the cut.""")

@@ -16,10 +16,14 @@
 # their Table 3, and ask the same question at a landmark.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an input
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
@@ -28,13 +32,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from deeprlib.cohorts.targets import TARGETS, onsets
-from deeprlib.plots.performance import trends
-from deeprlib.sentences.onset import records_before
-from deeprlib.study.claims import BASELINES, CLOSE, early_claims
-from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.onset import BINARY, BOW, CNN, supported_onsets, window_that_fits
-from deeprlib.study.page import (
+from deeprlib.book.page import (
     in_words,
     say,
     say_source,
@@ -42,17 +40,22 @@ from deeprlib.study.page import (
     show_figure,
     show_table,
 )
-from deeprlib.study.published import beside, published
-from deeprlib.study.session import example_records, open_study
-
-study = open_study(
-    "early_prediction",
-    data=data,
-    config=config,
-    size=size,
-    seed=seed,
-    min_events=min_events,
+from deeprlib.cohorts import TARGETS, onsets
+from deeprlib.experiments.che import (
+    BASELINES,
+    BINARY,
+    BOW,
+    CLOSE,
+    CNN,
+    che_models,
+    early_claims,
 )
+from deeprlib.experiments.recorded import beside, published
+from deeprlib.plots import trends
+from deeprlib.sentences import records_before
+from deeprlib.study import MODEL_NAMES, example_records, open_study, supported_tasks
+
+study = open_study("early_prediction")
 
 # %% [markdown]
 # ## One case, by hand
@@ -92,17 +95,22 @@ show_table(
 # there, a real cohort with few cases is tested in five folds.
 
 # %%
-say_source(study.records("claims"), study.privacy)
+records, diseases = study.records("claims"), study.settings.targets
+say_source(records, study.privacy)
 
 
 def across_holdoffs(design, keys_at, **rules):
     """For each disease, a comparison at each hold-off that the data can support."""
     results, left_out = {}, []
     for days in holdoffs:
-        tasks, reasons = supported_onsets(study, design, holdoff_days=days, **rules)
+        tasks, reasons = supported_tasks(
+            study, diseases, design, holdoff_days=days, **rules
+        )
         left_out += [f"At {days} days: {reason}" for reason in reasons]
         for name, task in tasks.items():
-            results.setdefault(name, {})[days] = task.evaluate(keys_at(days))
+            results.setdefault(name, {})[days] = task.compare(
+                che_models(task, keys_at(days))
+            )
             study.report(results[name][days])
     say_unsupported(left_out, anything_left=bool(results))
     return results
@@ -188,7 +196,17 @@ show_table(
 # them.
 
 # %%
-window = window_that_fits(study, max(holdoffs))
+window, patients = study.settings.window_days, records.patients
+spans = (
+    patients["observed_to"].dt.date() - patients["observed_from"].dt.date()
+).dt.total_days()
+if (
+    spans.count()
+):  # three patients in five should be observed to the end of the last window
+    room = (
+        spans.quantile(0.4, "lower") + 1 - study.settings.landmark_days - max(holdoffs)
+    )
+    window = int(room) if 30 <= room < window else window
 prospective = across_holdoffs(
     "prospective", lambda days: [CNN, BOW, BINARY], window_days=window
 )
@@ -270,8 +288,8 @@ show_table(
 # %% tags=["solution", "hide-cell"]
 name, by_days = max(prospective.items(), key=lambda item: max(item[1]))
 days = max(by_days)
-tasks, _ = supported_onsets(study, "prospective", holdoff_days=days, window_days=window)
+tasks, _ = supported_tasks(study, diseases, holdoff_days=days, window_days=window)
 task = tasks[name]
-recent = replace(task.candidate(*BOW), inputs=task.sentences.last(5))
+recent = replace(task.bags_of_words()[BOW], inputs=task.sentences.last(5))
 change = (task.compare({BOW: recent})[BOW] - by_days[days][BOW])["auroc"]
 say(f"For {name}, {in_words(change, 'counting five events', 'counting them all')}.")

@@ -17,16 +17,22 @@
 # suggest.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 queries = None  # further codes to look up, such as ["I50", "J44.9"]
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
 from IPython.display import HTML, display
 
+from deeprlib.book.page import say, say_source, say_unsupported, show_figure, show_table
+from deeprlib.experiments.inspected import inspect_networks
 from deeprlib.explain.code_space import (
     NEIGHBOURS,
     chapter_agreement,
@@ -35,23 +41,11 @@ from deeprlib.explain.code_space import (
     nearest_codes,
     paper_queries,
 )
-from deeprlib.explain.names import code_label
 from deeprlib.explain.projection import FEWEST_POINTS, MAP_POINTS, aligned, pca, tsne
-from deeprlib.plots.hover import hover_map
-from deeprlib.plots.maps import code_maps
-from deeprlib.study.inspected import inspect_networks
-from deeprlib.study.page import (
-    say,
-    say_source,
-    say_unsupported,
-    show_figure,
-    show_table,
-)
-from deeprlib.study.session import open_study
+from deeprlib.plots import code_maps, hover_map
+from deeprlib.study import open_study
 
-study = open_study(
-    "code_space", data=data, config=config, size=size, seed=seed, queries=queries
-)
+study = open_study("code_space")
 
 # %% [markdown]
 # ## Four codes by hand
@@ -88,6 +82,7 @@ print(f"{share:.0%} against {chance.value:.0%}")
 # one split. A cohort that needed five folds may be too small for that.
 
 # %%
+label = study.names.label
 networks, reasons = inspect_networks(study, diseases=1)
 say_unsupported(reasons, anything_left=bool(networks))
 spaces = {
@@ -145,7 +140,7 @@ for title, space in shown.items():
     )
     say(f"**{title.capitalize()}**")
     show_figure(
-        code_maps(panels, space.chapters, space.labels, CLUSTERED),
+        code_maps(panels, space.chapters, list(map(label, space.words)), CLUSTERED),
         caption=f"""The {len(space):,} commonest {title}, as word2vec placed them (left) and after
         training (right). Each point is a code, and the axes have no units. {key}""",
         alt=f"Four scatter plots of {title}: t-SNE and PCA, before and after training.",
@@ -156,7 +151,10 @@ for title, space in shown.items():
 # changes the map, dragging zooms, and a click on the legend hides a chapter.
 
 # %% tags=["remove-input"]
-maps = {title: (after[title], s.chapters, s.labels) for title, s in shown.items()}
+maps = {
+    title: (after[title], s.chapters, list(map(label, s.words)))
+    for title, s in shown.items()
+}
 if maps:
     display(HTML(hover_map(maps, alt="The t-SNE maps above, with each code's name.")))
 else:
@@ -242,8 +240,8 @@ for task, words in asked.items():
         {" or ".join(absent[task])}. Common codes stand in, where there are any.""")
     for word in words:
         columns = {
-            f"{plural[kind]} nearest to {code_label(word)}": [
-                f"{code_label(w)}: {c:.2f}" for w, c in found
+            f"{plural[kind]} nearest to {label(word)}": [
+                f"{label(w)}: {c:.2f}" for w, c in found
             ]
             for kind, found in nearest_codes(word, spaces[task]).items()
         }
@@ -326,7 +324,7 @@ show_table(
 show_table(
     {
         "codes": title,
-        "code": code_label(groups[title].words[row]),
+        "code": label(groups[title].words[row]),
         "cosine": float(c[row]),
     }
     for title, c in turned.items()

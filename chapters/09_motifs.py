@@ -17,34 +17,25 @@
 # codes. Here we mine motifs as the paper does, and then make them earn our trust.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 motif_chapters = None  # such as "Respiratory, Neoplasms"
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
 from scipy.stats import binom
 
-from deeprlib.evaluation.rates import mean_by_patient
-from deeprlib.explain import names
-from deeprlib.explain.contributions import (
-    ABSENT,
-    CORE_SHARE,
-    Explainer,
-    deletion_effects,
-)
-from deeprlib.explain.motifs import strongest
-from deeprlib.explain.responses import strongest_excerpt
-from deeprlib.explain.windows import occurrences
-from deeprlib.plots.motifs import contribution_steps, response_heights
-from deeprlib.sentences.corpus import Sentences
-from deeprlib.study import motifs
-from deeprlib.study.inspected import inspect_networks
-from deeprlib.study.page import (
+from deeprlib.book.page import (
     say,
     say_source,
     say_unsupported,
@@ -52,16 +43,23 @@ from deeprlib.study.page import (
     show_table,
     single_patients,
 )
-from deeprlib.study.session import open_study
-
-study = open_study(
-    "motifs",
-    data=data,
-    config=config,
-    size=size,
-    seed=seed,
-    motif_chapters=motif_chapters,
+from deeprlib.evaluation import Estimate, mean_by_patient
+from deeprlib.experiments.inspected import Inspected, inspect_networks, retrained
+from deeprlib.explain.contributions import (
+    ABSENT,
+    CORE_SHARE,
+    Explainer,
+    deletion_effects,
 )
+from deeprlib.explain.motifs import check_held_out, mine, strongest
+from deeprlib.explain.names import motif_chapters as chapters_of
+from deeprlib.explain.responses import strongest_excerpt
+from deeprlib.explain.windows import occurrences
+from deeprlib.plots import contribution_steps, response_heights
+from deeprlib.sentences import Sentences
+from deeprlib.study import Task, open_study, write_csv
+
+study = open_study("motifs")
 
 # %% [markdown]
 # ## One motif, by hand
@@ -92,9 +90,49 @@ its strongest. If that leaves one word, the filter is only spotting a code, and 
 # A motif **passes** if, in patients that the network never saw, the outcome differs with it in
 # the direction that the network expects, beyond a 95% interval.
 
+
 # %%
-planted = pl.DataFrame(motifs.known_answers(study, "planted"))
-empty = pl.DataFrame(motifs.known_answers(study, "none"))
+def mined_from(networks):
+    """Each network's motifs, in its training patients."""
+    parts = [(one.model, *one.part("train")) for one in networks]
+    calls = [
+        (model, words, rows["patient_id"].rank("dense").to_numpy())
+        for model, words, rows in parts
+    ]
+    return study.cache.map(mine, calls)
+
+
+def checked(network, motifs):
+    return check_held_out(motifs, network.model, *network.part("test"))
+
+
+def known_answers(signal):
+    seeds = range(study.seed, study.seed + 3)
+    worlds = [
+        study.simulating(signal=signal, seed=seed, patients=6000) for seed in seeds
+    ]
+    tasks = [Task(world, "readmission") for world in worlds]
+    networks = Inspected.each(
+        [(one, replace(one.network(start=False), grid={})) for one in tasks]
+    )
+    for world, network, motifs in zip(
+        worlds, networks, mined_from(networks), strict=True
+    ):
+        top, buried = (
+            checked(network, strongest(motifs)),
+            world.simulation("hospital").motifs,
+        )
+        spelled = {" ".join(sorted(f"dx10:{code}" for code in pair)) for pair in buried}
+        yield {
+            "seed": world.seed,
+            "planted": len(buried),
+            "found": len(spelled & set(top["words"])),
+            "checked": top.height,
+            "passed": sum(top.get_column("passes", default=[])),
+        }
+
+
+planted, empty = (pl.DataFrame(known_answers(signal)) for signal in ("planted", "none"))
 
 # %% tags=["remove-input"]
 show_table(
@@ -125,16 +163,52 @@ about {tried * 0.025:.1f} would, and 99 times in 100 no more than {allowed}.""")
 # %%
 networks, left_out = inspect_networks(study)
 say_unsupported(left_out, anything_left=bool(networks))
-mined = dict(zip(networks, motifs.mined_motifs(list(networks.values())), strict=True))
-motifs.report_motifs(study, mined)
+mined = dict(zip(networks, mined_from(list(networks.values())), strict=True))
+
+# %% tags=["remove-input"]
+write_csv(
+    pl.concat(
+        table.select(
+            pl.lit(networks[name].task.cohort.task).alias("task"),
+            "filter",
+            "words",
+            (pl.col("strength") > 0).cast(pl.Int8).alias("outcome"),
+            "patients",
+            pl.col("strength").abs(),
+        )
+        for name, table in mined.items()
+    ),
+    study.folder / "results" / "motifs.csv",
+)
+
+
+def motif_rows(motifs):
+    """Without the rates that would reveal a small count."""
+    rows = []
+    for motif in motifs.to_dicts():
+        row = {
+            "filter": str(motif["filter"]),
+            "motif": study.names.motif(motif["words"]),
+            "log odds": f"{motif['total']:+.2f}".replace("-", "−"),
+            "test patients": study.privacy.count(motif["held_out_patients"]),
+            "outcome with / without": "withheld" if motif["rows_with"] else "none",
+            "difference": None,
+        }
+        if motif["rows_with"] and motif["smallest_cell"] >= study.privacy.min_patients:
+            rates = (
+                study.privacy.rate(motif[f"positives_{k}"], motif[f"rows_{k}"])
+                for k in ("with", "without")
+            )
+            row["outcome with / without"] = " / ".join(rates)
+            row["difference"] = Estimate(motif["value"], motif["low"], motif["high"])
+        rows.append(row)
+    return rows
+
 
 # %% tags=["remove-input"]
 privacy = study.privacy
 say_source([one.task.records for one in networks.values()], privacy)
-top = {
-    name: motifs.checked(networks[name], strongest(table))
-    for name, table in mined.items()
-}
+top = {name: checked(networks[name], strongest(table)) for name, table in mined.items()}
 rounding = ""
 if not privacy.simulated:
     rounding = """The two rates come from rounded counts, so they need not match the difference.
@@ -146,7 +220,7 @@ for name, table in mined.items():
         ranked.filter(pl.col("total") < 0).head(3),
     ]
     show_table(
-        motifs.motif_rows(motifs.checked(networks[name], pl.concat(both)), privacy),
+        motif_rows(checked(networks[name], pl.concat(both))),
         f"""{name.capitalize()}: the strongest motifs for the outcome, then against it, each with
         the filter that responds most. Rates and their 95% intervals are from test patients.
         {rounding}""",
@@ -165,15 +239,10 @@ several = strongest(mined[name], mined[name].height).filter(
 
 def in_chapter(chapter):
     keep = [
-        any(
-            one.lower().startswith(chapter.lower())
-            for one in names.motif_chapters(words)
-        )
+        any(one.lower().startswith(chapter.lower()) for one in chapters_of(words))
         for words in several["words"]
     ]
-    return motifs.checked(
-        network, several.filter(pl.Series(keep, dtype=pl.Boolean)).head(3)
-    )
+    return checked(network, several.filter(pl.Series(keep, dtype=pl.Boolean)).head(3))
 
 
 # %% tags=["remove-input"]
@@ -181,7 +250,7 @@ by_chapter = {chapter: in_chapter(chapter) for chapter in study.settings.motif_c
 for chapter, table in by_chapter.items():
     if table.height:
         show_table(
-            motifs.motif_rows(table, privacy),
+            motif_rows(table),
             f"{name.capitalize()}: frequent motifs with a diagnosis from the ICD chapter “{chapter}”.",
         )
 if bare := [chapter for chapter, table in by_chapter.items() if not table.height]:
@@ -199,7 +268,7 @@ if bare := [chapter for chapter, table in by_chapter.items() if not table.height
 survivors = {other: set(table["words"]) for other, table in top.items()}
 rankings = []
 for shift in range(1, study.size.seeds):
-    again = motifs.mined_motifs(motifs.retrained(list(networks.values()), shift))
+    again = mined_from(retrained(list(networks.values()), shift))
     rankings.append(strongest(again[0], 50)["words"].to_list())
     for other, table in zip(networks, again, strict=True):
         survivors[other] &= set(strongest(table, 50)["words"])
@@ -207,7 +276,7 @@ for shift in range(1, study.size.seeds):
 # %% tags=["remove-input"]
 show_table(
     [
-        {"motif": names.motif_name(words), "rank": rank}
+        {"motif": study.names.motif(words), "rank": rank}
         | {
             f"rank in rerun {run}": ranking.index(words) + 1
             if words in ranking
@@ -243,7 +312,7 @@ for number in mined[name]["filter"].unique(maintain_order=True).head(2):
 with single_patients(privacy, study.folder / "pages" / "responses.html"):
     if excerpts:
         show_figure(
-            response_heights(excerpts, tallest),
+            response_heights(excerpts, tallest, study.names),
             caption="""Deepr's Table III. Height is in proportion to the filter's response, with a
             floor so that every word can be read. The winning window is red, and named below.""",
             alt="Sentences whose codes are stretched in proportion to a filter's response.",
@@ -274,7 +343,7 @@ assert abs(explainer.bias + parts["contribution"].sum() - log_odds[chosen][0]) <
 
 # %% tags=["remove-input"]
 named = parts.filter(pl.col("words") != ABSENT).sort(-pl.col("contribution").abs())
-steps = {names.motif_name(words): value for _, words, value in named.head(6).rows()}
+steps = {study.names.motif(words): value for _, words, value in named.head(6).rows()}
 steps["all other motifs"] = named[6:]["contribution"].sum()
 steps[ABSENT.strip("()")] = parts.filter(words=ABSENT)["contribution"].sum()
 with single_patients(privacy, study.folder / "pages" / "explanation.html"):
@@ -353,8 +422,6 @@ say(
 # **2.** Check the strongest motifs on *training* patients. Why does that prove less?
 
 # %% tags=["solution", "hide-cell"]
-from deeprlib.explain.motifs import check_held_out
-
 inside = check_held_out(strongest(mined[name]), network.model, *network.part("train"))
 say(f"""Now {sum(inside.get_column("passes", default=[]))} of {inside.height} pass. There are more
 patients here, but the network chose these motifs *because* they go with the outcome in these very
@@ -368,7 +435,7 @@ patients, so even noise can pass.""")
 frequent = mined[name].sort("patients", "words", descending=True)
 for kind, table in {
     "strongest": top[name],
-    "commonest": motifs.checked(network, strongest(frequent)),
+    "commonest": checked(network, strongest(frequent)),
 }.items():
     say(
         f"Of the {table.height} {kind}, {sum(table.get_column('passes', default=[]))} pass."

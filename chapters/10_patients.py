@@ -17,22 +17,20 @@
 # retrieve similar patients, and put the claim to a test.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
+from scipy.stats import rankdata
 
-from deeprlib.cohorts.folds import MIN_PATIENTS
-from deeprlib.explain.names import code_label
-from deeprlib.explain.projection import map_cells, on_a_border
-from deeprlib.explain.similarity import nearest_rows
-from deeprlib.plots.maps import cell_maps, patient_maps
-from deeprlib.plots.performance import intervals
-from deeprlib.study.inspected import inspect_networks
-from deeprlib.study.page import (
+from deeprlib.book.page import (
     in_words,
     say,
     say_source,
@@ -42,10 +40,20 @@ from deeprlib.study.page import (
     single_patients,
     standing,
 )
-from deeprlib.study.session import open_study
-from deeprlib.study.similar import ALL_VIEWS, VIEWS, PatientSpace
+from deeprlib.cohorts import MIN_PATIENTS
+from deeprlib.evaluation import score
+from deeprlib.experiments.inspected import inspect_networks
+from deeprlib.explain.projection import MAP_POINTS, map_cells, on_a_border, tsne
+from deeprlib.explain.similarity import (
+    balanced_rows,
+    nearest_rows,
+    one_row_each,
+    rows_of_some_patients,
+)
+from deeprlib.plots import cell_maps, intervals, patient_maps
+from deeprlib.study import open_study
 
-study = open_study("patients", data=data, config=config, size=size, seed=seed)
+study = open_study("patients")
 pages = study.folder / "pages"
 
 # %% [markdown]
@@ -75,9 +83,56 @@ print(outcomes[found].mean())
 #
 # We take Deepr's network for readmission and Che's for one disease, both from the prospective
 # design. Each is set against bag of words on the same sentences, where a patient's vector is the
-# count of each word.
+# count of each word. We search among one sentence of each training patient, so that nobody finds
+# themselves and no one person fills a list.
 
 # %%
+ALL_VIEWS = ("bag of words", "binary bag of words", "network")
+VIEWS = ("bag of words", "network")  # the paper's two
+
+
+class PatientSpace:
+    """`library`, `queries` and `mapped` are positions among the cohort's rows."""
+
+    def __init__(self, network):
+        task = network.task
+        self.rows, self.labels, self.sentences = (
+            task.cohort.rows,
+            task.cohort.labels,
+            task.sentences,
+        )
+        bags = [
+            tuned.model
+            for (tuned,) in task.compare(task.bags_of_words()).tuned.values()
+        ]
+        self.models = dict(zip(ALL_VIEWS, [*bags, network.model], strict=True))
+        train, _, test = task.folds[0]
+        self.library = train[one_row_each(self.rows[train], study.seed)]
+        self.queries = test[rows_of_some_patients(self.rows[test], 10_000, study.seed)]
+        self.mapped = test[balanced_rows(self.rows[test], MAP_POINTS, study.seed)]
+
+    def vectors(self, view, rows):
+        model = self.models[view]
+        return (model if view == "network" else model["features"]).transform(
+            self.sentences[rows]
+        )
+
+    def risks(self, view, rows):
+        return self.models[view].predict_proba(self.sentences[rows])[:, 1].astype(float)
+
+    def neighbours(self, view, rows, k):
+        found, cosines = nearest_rows(
+            self.vectors(view, rows), self.vectors(view, self.library), k
+        )
+        return self.library[found], cosines
+
+    def score(self, risks):
+        ids = self.rows["patient_id"][self.queries]
+        return score(
+            self.labels[self.queries], risks, ids, study.size.resamples, study.seed
+        )
+
+
 networks, reasons = inspect_networks(study, diseases=1)
 say_unsupported(reasons, anything_left=bool(networks))
 spaces = {task: PatientSpace(network) for task, network in networks.items()}
@@ -93,9 +148,19 @@ say_source([one.task.records for one in networks.values()], study.privacy)
 # for the nearest point. A rare outcome seldom gets a risk above one half, so we divide the
 # predictions at their median.
 
+
 # %%
+def flattened(space):
+    """For each view, the points on the map, and their risks' ranks from 0 to 1."""
+    calls = [(space.vectors(view, space.mapped), study.seed) for view in VIEWS]
+    return {
+        view: (points, (rankdata(space.risks(view, space.mapped)) - 0.5) / len(points))
+        for view, points in zip(VIEWS, study.cache.map(tsne, calls), strict=True)
+    }
+
+
 maps = {
-    task: space.maps()
+    task: flattened(space)
     for task, space in spaces.items()
     if len(space.mapped) >= 2 * MIN_PATIENTS
 }
@@ -162,8 +227,7 @@ show_table(
 #
 # ## Retrieval
 #
-# Now we search the full vectors. The query is a test patient. We search among one sentence of each
-# training patient, so that nobody finds themselves and no one person fills a list. Here are the
+# Now we search the full vectors. The query is a test patient. Here are the
 # nearest to the mapped patient whom the network thinks most at risk.
 
 # %%
@@ -189,7 +253,9 @@ with single_patients(study.privacy, pages / "neighbours.html"):
                     "cosine": cosine,
                     "outcome": bool(space.labels[row]),
                     "words": len(space.sentences[row]),
-                    "last words": "; ".join(map(code_label, space.sentences[row][-4:])),
+                    "last words": "; ".join(
+                        map(study.names.label, space.sentences[row][-4:])
+                    ),
                 }
                 for who, row, cosine in listed
             ],

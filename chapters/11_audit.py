@@ -18,25 +18,25 @@
 # and none of those is written to `metrics.csv`.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an onset input
 subgroups = None  # further columns of `patients` to compare
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
-import numpy as np
+from dataclasses import replace
+from datetime import date, timedelta
 
-from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.cohorts.walk import WASHOUT_DAYS, paper_flaws
-from deeprlib.evaluation.clinical import net_benefit
-from deeprlib.models.lace import lace_points
-from deeprlib.plots.audit import decision_curves, walk_figure
-from deeprlib.study import onset_audit, review
-from deeprlib.study.comparison import BAGS_OF_WORDS
-from deeprlib.study.onset import CNN, Onset
-from deeprlib.study.page import (
+import numpy as np
+import polars as pl
+
+from deeprlib.book.page import (
     in_words,
     say,
     say_source,
@@ -45,31 +45,52 @@ from deeprlib.study.page import (
     show_table,
     standing,
 )
-from deeprlib.study.published import published
-from deeprlib.study.readmission import BOW, DEEPR, Readmission
-from deeprlib.study.review import LACE, NAMES, key_of
-from deeprlib.study.session import example_records, open_study
-from deeprlib.study.walks import (
+from deeprlib.cohorts import (
+    HORIZON,
+    MIN_PATIENTS,
+    WASHOUT_DAYS,
+    folds_for,
+    from_any_time,
+    held_off,
+    new_to,
+    onset_cohort,
+    onsets,
+    paper_flaws,
+    rarer_outcome,
+    readmission_cohort,
+    split_by_time,
+    washed_out,
+)
+from deeprlib.errors import if_supported
+from deeprlib.evaluation import net_benefit, top_precision
+from deeprlib.evaluation import subgroups as subgroups_of
+from deeprlib.experiments.inspected import Inspected, retrained
+from deeprlib.experiments.recorded import published
+from deeprlib.experiments.walks import (
     LAST_WORDS,
-    LENGTH,
     NETWORK,
     SHORTCUT,
     WALKERS,
     supported_walks,
     take,
     walks_without_signal,
-    why_not,
+)
+from deeprlib.models import lace_points
+from deeprlib.plots import decision_curves, walk_figure
+from deeprlib.sentences import onset_sentences, records_before
+from deeprlib.study import (
+    BAGS_OF_WORDS,
+    LACE,
+    LENGTH,
+    MODEL_NAMES,
+    PLUS,
+    Trial,
+    example_records,
+    open_study,
+    run_trials,
 )
 
-study = open_study(
-    "audit",
-    data=data,
-    config=config,
-    size=size,
-    seed=seed,
-    min_events=min_events,
-    subgroups=subgroups,
-)
+study = open_study("audit")
 privacy = study.privacy
 
 # %% [markdown]
@@ -183,9 +204,9 @@ show_figure(
 # only its last few events.
 
 # %% tags=["remove-input"]
-sampled = [walk.paper for walk in walks if not why_not(walk.paper)]
+sampled = [walk.paper for walk in walks if not walk.paper.too_small]
 for task in sampled:
-    if isinstance(task, Readmission):
+    if task.name == "readmission":
         flaws = paper_flaws(task.records, task.cohort)
         show_table(
             [
@@ -220,17 +241,42 @@ show_table(
 # onset. We try all three on the same matched cohort.
 
 # %%
-matched = [task for task in sampled if isinstance(task, Onset)]
-corpora = {task.name: onset_audit.by_word2vec_corpus(task) for task in matched}
+LEAKY, STRICT = (
+    "Everyone's whole records (a leak)",
+    "Training patients' records before onset",
+)
+
+
+def by_word2vec_corpus(task):
+    records, kinds = task.records, ["diagnosis", "medication"]
+    everyone = records.patients.select("patient_id")
+    first_codes = onsets(records, task.rules.target)
+    cuts = everyone.join(
+        first_codes, on="patient_id", how="left", maintain_order="left"
+    )
+    cut = pl.when("prevalent").then(date.min).otherwise("onset").fill_null(date.max)
+    before = records_before(records, cuts.with_columns(index_time=cut), kinds)
+    starts = {
+        LEAKY: task.learn_vectors(
+            records_before(records, everyone, kinds), owners=None
+        ),
+        "Training patients' whole records": task.vectors,
+        STRICT: task.learn_vectors(before, owners=everyone["patient_id"]),
+    }
+    return task.compare({name: task.network(start) for name, start in starts.items()})
+
+
+matched = [task for task in sampled if task.rules]
+corpora = {task.name: by_word2vec_corpus(task) for task in matched}
 
 # %% tags=["remove-input"]
 show_table(
     {
-        f"{name}: word2vec reads": key[1],
+        f"{name}: word2vec reads": key[0],
         "AUROC": one[key]["auroc"],
         "minus the strictest": None
-        if key == onset_audit.STRICT
-        else (one[key] - one[onset_audit.STRICT])["auroc"],
+        if key[0] == STRICT
+        else (one[key] - one[STRICT])["auroc"],
     }
     for name, one in corpora.items()
     for key in one.scores
@@ -244,8 +290,30 @@ show_table(
 # longest. And a first code soon after observation starts may belong to an old illness. A
 # **washout** keeps only the cases who were first watched for a year without one.
 
+
 # %%
-holdoffs = {task.name: onset_audit.by_cohort(task) for task in matched}
+def by_cohort(task):
+    cohorts = {}
+    for days in (0, 90, 180):
+        rules = replace(task.rules, holdoff_days=days)
+        cohort = onset_cohort(
+            task.records, task.cohort.task, rules, "paper", study.seed
+        )
+        cohorts["shrinking", days] = cohort
+    cohorts |= {
+        ("fixed", days): held_off(cohorts["shrinking", 180], days)
+        for days in (0, 90, 180)
+    }
+    cohorts["washed out", 90] = washed_out(cohorts["shrinking", 90])
+    trials, network = {}, task.network()
+    for name, cohort in cohorts.items():
+        words = onset_sentences(task.records, cohort, task.rules.target.kinds)
+        folds = folds_for(cohort, study.seed, task.pooled)
+        trials[name] = Trial(cohort, folds, {NETWORK: replace(network, inputs=words)})
+    return run_trials(study, trials)
+
+
+holdoffs = {task.name: by_cohort(task) for task in matched}
 
 # %% tags=["remove-input"]
 show_table(
@@ -255,7 +323,7 @@ show_table(
             "cohort": kind,
             "hold-off": days,
             "cases": privacy.count(int(one.cohort.labels.sum())),
-            "the network's AUROC": one[CNN]["auroc"],
+            "the network's AUROC": one[NETWORK]["auroc"],
         }
         for name, cohorts in holdoffs.items()
         for (kind, days), one in cohorts.items()
@@ -282,23 +350,26 @@ show_table(
 # Each model with a penalty or a size to choose is tuned for log loss, as in {doc}`05_readmission`.
 
 # %%
-usable = [walk for walk in walks if not why_not(walk.prospective)]
+usable = [walk for walk in walks if not walk.prospective.too_small]
 if not usable:
     say_unsupported(["The rest needs a prospective cohort."], anything_left=False)
 paper, task = usable[0].paper, usable[0].prospective
-candidates, left_out = review.rivals(task)
+simple, left_out = task.simple_models()
+candidates = {
+    key: one for key, one in (simple | task.contenders()).items() if key != PLUS
+}
 result = task.compare(candidates)
 study.report(result)
 
 # %% tags=["remove-input"]
 say_unsupported(left_out)
-network = key_of("cnn", candidates)
+network = result.key("cnn")
 leads = {key: (result[network] - result[key])["auroc"] for key in candidates}
 del leads[network]
 show_table(
     [
         {
-            "model": NAMES[key[0]],
+            "model": MODEL_NAMES[key[0]],
             "AUROC": result[key]["auroc"],
             "the network's lead": leads.get(key),
             "AUPRC": result[key]["auprc"],
@@ -321,12 +392,29 @@ if LACE in candidates and "emergency" not in task.records.events["setting"]:
 # again, from other seeds and, for Deepr, other shuffles. {doc}`09_motifs` does the same for the
 # motifs.
 
+
 # %%
-tuned = {} if why_not(paper) else {paper: paper.compare(paper.papers_models())}
-gains = dict(review.gains_by_seed(tuned | {task: result}))
+def large_enough(rows):
+    return rows.select(rarer_outcome()).item() >= MIN_PATIENTS
+
+
+metrics = {"paper": ("accuracy", "accuracy"), "prospective": ("auroc", "AUROC")}
+tuned = {} if paper.too_small else {paper: paper.compare(paper.papers_models())}
+compared, gains = tuned | {task: result}, {}
+first = [
+    Inspected.chosen(one, one.network(), c.tuned[network][0])
+    for one, c in compared.items()
+]
+runs = [first, *(retrained(first, shift) for shift in range(1, study.size.seeds))]
+for (one, comparison), *again in zip(compared.items(), *runs, strict=True):
+    test, (metric, _) = one.folds[0].test, metrics[one.cohort.design]
+    fold = comparison.on(np.arange(len(test)), one.bags_of_words())
+    if large_enough(fold.rows):
+        better = max(fold.scores.values(), key=lambda bag: bag[metric])
+        risks = (run.model.predict_proba(run.sentences[test])[:, 1] for run in again)
+        gains[one] = [fold.score(found) - better for found in risks]
 
 # %% tags=["remove-input"]
-metrics = {"paper": ("accuracy", "accuracy"), "prospective": ("auroc", "AUROC")}
 show_table(
     [
         {"gain in": f"{title}, {one.cohort.design} design"}
@@ -337,12 +425,13 @@ show_table(
     ],
     "The network minus the better bag of words: paired differences, and their range over the seeds.",
 )
-if paper in gains and isinstance(paper, Readmission):
+if paper in gains and paper.name == "readmission":
     theirs = {(m, v): value for m, v, value in published("deepr_table_1").rows()}
     reach = 1.96 * gains[paper][0].standard_error("accuracy")
-    say(f"""The paper reports a gain in accuracy of {theirs[DEEPR] - theirs[BOW]:.3f}, on its 1,660
-    test patients. With the {privacy.count(tuned[paper].rows.height)} here, the luck of the test
-    sample alone gives such a gain a 95% interval that reaches {reach:.3f} to either side.""")
+    say(f"""The paper reports a gain in accuracy of
+    {theirs[network] - theirs["bow_lr", "with time"]:.3f}, on its 1,660 test patients. With the
+    {privacy.count(tuned[paper].rows.height)} here, the luck of the test sample alone gives such a
+    gain a 95% interval that reaches {reach:.3f} to either side.""")
 
 # %% [markdown]
 # ## Would acting on it help?
@@ -352,13 +441,21 @@ if paper in gains and isinstance(paper, Readmission):
 # are too high. A ward that can follow up only a few patients cares more about **precision**: the
 # outcome rate among those at highest risk.
 
+
+# %%
+def in_use(result, key):
+    least = 0 if privacy.simulated else privacy.min_patients
+    tops = top_precision(result.rows, result.risks[key], (0.05, 0.1), least)
+    return result.calibration(key)._asdict() | {
+        f"precision, top {share}%": top or "withheld"
+        for share, top in zip((5, 10), tops, strict=True)
+    }
+
+
 # %% tags=["remove-input"]
 overall = privacy.rate_of(result.rows)
 show_table(
-    [
-        {"model": NAMES[key[0]]} | review.in_use(result, key, privacy)
-        for key in candidates
-    ],
+    [{"model": MODEL_NAMES[key[0]]} | in_use(result, key) for key in candidates],
     f"""Calibration and precision, with 95% intervals, before any recalibration. Flagging at random
     would have a precision of {overall}.""",
 )
@@ -371,7 +468,7 @@ show_table(
 
 # %% tags=["remove-input"]
 order = dict.fromkeys([network, *(key for key in candidates if key != LENGTH)])
-bins = {NAMES[key[0]]: result.bins(key) for key in order}
+bins = {MODEL_NAMES[key[0]]: result.bins(key) for key in order}
 show_figure(
     decision_curves(bins),
     caption="""Decision curves, in true alarms per 100 predictions after paying for the false ones.
@@ -386,13 +483,21 @@ show_figure(
 # {cite:p}`reps2021design`. We take the network from the paper design to the prospective test
 # patients, leaving out any that it learned from.
 
+# %%
+both, test = None, task.folds[0].test
+fresh = new_to(paper.cohort, task.cohort.rows["patient_id"][test], study.seed)
+if tuned and large_enough(result.rows[fresh]):
+    both = result.on(fresh, keys=[])
+    for design, source in {"paper": tuned[paper], "prospective": result}.items():
+        model = source.tuned[network][0].model
+        both.add(
+            ("cnn", design),
+            model.predict_proba(task.sentences[test[fresh]])[:, 1].astype(float),
+        )
+else:
+    say_unsupported(["Too few test patients are new to the networks of both designs."])
+
 # %% tags=["remove-input"]
-both, left_out = None, ["The paper design has too few patients."]
-if tuned:
-    both, left_out = review.if_supported(
-        review.transplanted, tuned[paper], task, result
-    )
-say_unsupported(left_out)
 if both:
     threshold = np.array([round(2 * both.labels.mean() / (1 + both.labels.mean()), 2)])
     show_table(
@@ -400,7 +505,7 @@ if both:
             {"trained in": f"{key[1]} design", "AUROC": both[key]["auroc"]}
             | {
                 name: value
-                for name, value in review.in_use(both, key, privacy).items()
+                for name, value in in_use(both, key).items()
                 if name != "precision, top 5%"
             }
             | {"net benefit": 100 * net_benefit(both.bins(key), threshold).item()}
@@ -417,7 +522,23 @@ if both:
 # own to sex and age.
 
 # %%
-groups, any_left_out = review.by_subgroup(task, result)
+groups, any_left_out, trees = [], False, result.key("boosted_trees")
+for trait, members, some_left_out in subgroups_of(
+    result.rows, task.records.patients, study.settings.subgroups
+):
+    any_left_out |= some_left_out
+    for group, rows in members.items():
+        part = result.on(rows, [network, trees])
+        groups.append(
+            {
+                "group": f"{trait}: {group}",
+                "patients": privacy.count(part.rows["patient_id"].n_unique()),
+                "outcome rate": privacy.rate(int(part.labels.sum()), len(rows)),
+                "network's AUROC": part[network]["auroc"],
+                "LightGBM's AUROC": part[trees]["auroc"],
+                "network's intercept": part.calibration(network).intercept,
+            }
+        )
 
 # %% tags=["remove-input"]
 if groups:
@@ -440,7 +561,21 @@ elif not groups:
 # sides. For comparison, each model also learns from equally many rows of any date.
 
 # %%
-periods, left_out = review.if_supported(review.by_time, task, candidates)
+cohort, rules, periods = task.cohort, task.rules, None
+horizon = timedelta(rules.holdoff_days + rules.window_days) if rules else HORIZON
+early, left_out = if_supported(split_by_time, cohort, horizon)
+if early:
+    plain = {key: one.without_vectors() for key, one in candidates.items()}
+    folds = {"past": early, "any": from_any_time(cohort, early, study.seed)}
+    found = run_trials(
+        study, {name: Trial(cohort, [fold], plain) for name, fold in folds.items()}
+    )
+    if len(found) == len(folds):
+        periods = found["past"], found["any"]
+    else:
+        left_out = [
+            "The records hold too few patients, or too short a period, to split by time."
+        ]
 
 # %% tags=["remove-input"]
 say_unsupported(left_out)
@@ -449,7 +584,7 @@ if periods:
     show_table(
         [
             {
-                "model": NAMES[key[0]],
+                "model": MODEL_NAMES[key[0]],
                 "AUROC, from the past": past[key]["auroc"],
                 "minus from any date": (past[key] - any_time[key])["auroc"],
                 "intercept": past.calibration(key).intercept,
@@ -483,9 +618,9 @@ for name, steps in walked.items():
         text += f" Its largest move is a {kind} of {abs(moves[step]):.3f}, at “{step}”."
     say(text)
 for one in corpora.values():
-    leak = (one[onset_audit.LEAKY] - one[onset_audit.STRICT])["auroc"]
+    leak = (one[LEAKY] - one[STRICT])["auroc"]
     say(f"**Word2vec.** {in_words(leak, 'The leaky corpus', 'the strictest')}.")
-named = {key: NAMES[key[0]] for key in leads}
+named = {key: MODEL_NAMES[key[0]] for key in leads}
 rivals = {
     n if n.startswith(("LACE", "Light")) else n.lower(): leads[key]
     for key, n in named.items()
@@ -549,16 +684,14 @@ for rival, lead in leads.items():
 # %% tags=["solution", "hide-cell"]
 from scipy.special import expit, logit
 
-from deeprlib.evaluation.calibration import calibration
-
 if both:
     learned, true = (t.cohort.labels[t.folds[0].train].mean() for t in (paper, task))
     odds = logit(both.risks["cnn", "paper"].astype(float))
+    shifts = 0.0, float(logit(true) - logit(learned))
+    for shift in shifts:
+        both.add(("shifted", shift), expit(odds + shift))
     show_table(
-        {"log odds shifted by": float(shift)}
-        | calibration(
-            both.labels, expit(odds + shift), both.rows["patient_id"]
-        )._asdict()
-        for shift in (0, logit(true) - logit(learned))
+        {"log odds shifted by": shift} | both.calibration(("shifted", shift))._asdict()
+        for shift in shifts
     )
 say("A shift moves the intercept. It cannot mend the slope, or the ranking.")

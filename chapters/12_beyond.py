@@ -16,10 +16,14 @@
 # blind spot, mend it, and test the result against strong rivals that are told just as much.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an onset input
 labels = None  # a MEDS label table, for an outcome of your own
 
@@ -28,15 +32,7 @@ import numpy as np
 import polars as pl
 
 from deeprlib import DeeprClassifier
-from deeprlib.explain.contributions import ABSENT, Explainer
-from deeprlib.explain.names import motif_name
-from deeprlib.plots.performance import intervals
-from deeprlib.sentences.care import care_timelines
-from deeprlib.sentences.counts import word_counts
-from deeprlib.study.ablation import ablate, changes, likeness_to_counting
-from deeprlib.study.contenders import CARE_LR, MODEL_NAMES, PLUS, TREES
-from deeprlib.study.keeping import keep_model
-from deeprlib.study.page import (
+from deeprlib.book.page import (
     in_words,
     listed,
     say,
@@ -48,18 +44,23 @@ from deeprlib.study.page import (
     single_patients,
     standing,
 )
-from deeprlib.study.prospective import prospective_tasks
-from deeprlib.study.session import example_records, open_study
-
-study = open_study(
-    "beyond",
-    data=data,
-    config=config,
-    size=size,
-    seed=seed,
-    min_events=min_events,
-    labels=labels,
+from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
+from deeprlib.explain.contributions import ABSENT, Explainer
+from deeprlib.plots import intervals
+from deeprlib.sentences import care_timelines, word_counts
+from deeprlib.study import (
+    CARE_LR,
+    MODEL_NAMES,
+    PLUS,
+    TREES,
+    example_records,
+    keep_model,
+    open_study,
+    supported_tasks,
+    task_names,
 )
+
+study = open_study("beyond")
 
 # %% [markdown]
 # ## The blind spot, by hand
@@ -134,7 +135,7 @@ print(f"days ago: {ago[unplanned]}, count: {by_hand:.2f}")
 # the same counts and the same word vectors, and each has its own grid search. All are prospective.
 
 # %%
-tasks, reasons = prospective_tasks(study)
+tasks, reasons = supported_tasks(study, task_names(study))
 say_unsupported(reasons, anything_left=bool(tasks))
 results = {name: task.compare(task.contenders()) for name, task in tasks.items()}
 study.report(*results.values())
@@ -240,7 +241,7 @@ assert np.isclose(explainer.bias + parts["contribution"].sum(), odds.max(), atol
 with single_patients(study.privacy, study.folder / "pages" / "highest_risk.html"):
     top = parts.filter(pl.col("words") != ABSENT).head(6)
     show_table(
-        [{"reason": motif_name(w), "log odds": c} for _, w, c in top.rows()],
+        [{"reason": study.names.motif(w), "log odds": c} for _, w, c in top.rows()],
         f"What most raises one patient's risk of {task.outcome}, above the usual patient's.",
     )
 

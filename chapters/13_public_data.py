@@ -16,32 +16,27 @@
 # papers' claims survive, and whether Deepr+ is any better than a plain regression.
 
 # %% tags=["parameters"]
+from types import SimpleNamespace
+
 data = None  # a folder of records; None simulates them
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
+backend = None  # fast or keras
+network = SimpleNamespace()  # options of the network, such as network.filters
 public_data = None  # a folder of the three data sets; None reads the recorded results
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import polars as pl
 
-from deeprlib.plots.performance import intervals
+from deeprlib.book.page import say, show_figure, show_table, standing, where_it_holds
+from deeprlib.experiments.public import LAST_EARLY_PANEL, compute_record
+from deeprlib.experiments.recorded import LATER_PANELS, NOISE, Record
+from deeprlib.plots import intervals
 from deeprlib.sentences import uci
-from deeprlib.study.comparison import BAGS_OF_WORDS
-from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import say, show_figure, show_table, standing, where_it_holds
-from deeprlib.study.public import LAST_EARLY_PANEL, compute_record
-from deeprlib.study.recorded import LATER_PANELS, NOISE, Record
-from deeprlib.study.session import open_study
+from deeprlib.study import BAGS_OF_WORDS, MODEL_NAMES, open_study
 
-study = open_study(
-    "public_data",
-    data=data,
-    config=config,
-    size=size,
-    seed=seed,
-    public_data=public_data,
-)
+study = open_study("public_data")
 
 # %% [markdown]
 # ## The data

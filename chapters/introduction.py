@@ -31,11 +31,10 @@ size = None  # small, default or paper
 seed = None
 
 # %% tags=["remove-input"]
-from deeprlib.plots.findings import findings
-from deeprlib.study.contenders import MODEL_NAMES
-from deeprlib.study.page import say, show_figure, standing, where_it_holds
-from deeprlib.study.published import published
-from deeprlib.study.recorded import NOISE, Record
+from deeprlib.book.page import say, show_figure, standing, where_it_holds
+from deeprlib.experiments.recorded import NOISE, Record, published
+from deeprlib.plots import findings
+from deeprlib.study import MODEL_NAMES
 
 record = Record.read()
 tasks = ["MEPS readmission", "MEPS heart failure", "MEPS diabetes"]

@@ -13,7 +13,6 @@ import typer
 from deeprlib.errors import UserError
 
 if TYPE_CHECKING:
-    from deeprlib.records.tables import Records
     from deeprlib.study.settings import Settings
 
 app = typer.Typer(
@@ -42,8 +41,8 @@ def run(
     assignments: Assignments = None,
 ) -> None:
     """Run the study and build the book."""
+    from deeprlib.book.runner import run_book
     from deeprlib.study.output import refuse_replacing
-    from deeprlib.study.runner import run_book
 
     refuse_replacing(out, config)
     first_page = run_book(_settings(config, assignments, data=data), out, only or ())
@@ -58,7 +57,7 @@ def check(
     assignments: Assignments = None,
 ) -> None:
     """Say what the records hold, what was dropped, and which studies they support."""
-    from deeprlib.study.check import check_report
+    from deeprlib.commands.check import check_report
 
     print(check_report(_settings(config, assignments, data=path), as_json))
 
@@ -72,25 +71,9 @@ def cohort(
     assignments: Assignments = None,
 ) -> None:
     """Write a task's prediction points, labels, splits and sentences."""
-    from deeprlib.study.export import cohort_and_sentences, write_cohort
-    from deeprlib.study.output import refuse_inside
+    from deeprlib.commands.cohort import write_cohort
 
-    settings = _settings(config, assignments, data=path)
-    refuse_inside(out, config, *settings.inputs.values())
-    drugs = task != "readmission" and (
-        task not in settings.targets or settings.targets[task].medications
-    )
-    records = _read(path, settings, needs_drugs=drugs)
-    outcome = records.outcome if task == "readmission" else task.replace("_", " ")
-    found, sentences = cohort_and_sentences(records, task, settings)
-    del records  # spelling the sentences out needs the memory
-    for reason, rows in found.flow.excluded.items():
-        if rows:
-            print(f"Left out {rows:,}: {reason}", file=sys.stderr)
-    if task in settings.targets and not found.labels.any():
-        print(f"Nobody has the outcome. Check the codes in `targets.{task}`.", file=sys.stderr)
-    write_cohort(found, sentences, out)
-    print(f"Wrote {len(found):,} rows to {out}, {found.labels.sum():,} with {outcome}.")
+    write_cohort(_settings_to_write(out, path, config, assignments), task, out)
 
 
 @app.command()
@@ -106,27 +89,10 @@ def score(
     assignments: Assignments = None,
 ) -> None:
     """Write each patient's risk, and the reasons for it."""
-    from deeprlib.study.output import refuse_inside, write_csv
-    from deeprlib.study.saved import SavedModel
-    from deeprlib.study.scoring import as_in_training, score_patients
+    from deeprlib.commands.score import write_scores
 
-    saved = SavedModel.load(model_dir)
-    settings = _settings(config, assignments, data=path)
-    refuse_inside(out, model_dir, config, *settings.inputs.values())
-    records = _read(path, as_in_training(settings, saved.card), to_learn_from=False)
-    scored = score_patients(saved, records, as_of.date() if as_of else records.data_end)
-    write_csv(scored.table, out)
-    print(
-        f"Wrote the risk of {saved.card.outcome} for {scored.table['risk'].count():,} of "
-        f"{scored.table.height:,} patients to {out}, as of {scored.as_of or 'their last days'}.\n"
-        f"{scored.unknown_share:.1%} of their codes were unknown to the model."
-    )
-    for reason, patients in scored.unfit.items():
-        print(f"No risk for {patients:,} of them. Each {reason}.")
-    for source, rows in scored.unread.items():
-        print(f"Left out {rows:,} rows of {source}, since the model was trained without any.")
-    if saved.card.simulated:
-        print("This model learned from simulated patients, and says nothing about real ones.")
+    settings = _settings_to_write(out, path, config, assignments, model_dir)
+    write_scores(model_dir, settings, out, as_of.date() if as_of else None)
 
 
 @app.command()
@@ -135,8 +101,8 @@ def record(
     out: Annotated[Path, typer.Option(help="Folder for the two files.")] = Path("data/results"),
 ) -> None:
     """Run the comparison on the public data sets, and record its aggregate results."""
+    from deeprlib.experiments.public import compute_record
     from deeprlib.study.output import refuse_inside, share
-    from deeprlib.study.public import compute_record
     from deeprlib.study.session import Study
     from deeprlib.study.settings import Settings
 
@@ -151,7 +117,7 @@ def record(
 @app.command()
 def notebooks(out: Annotated[Path, typer.Option(help="Folder to write them to.")]) -> None:
     """Write the chapters as notebooks for students, without the solutions."""
-    from deeprlib.study.handouts import write_handouts
+    from deeprlib.book.handouts import write_handouts
 
     print(f"Wrote {len(write_handouts(out))} notebooks to {out}.")
 
@@ -165,7 +131,7 @@ def simulate(
     signal: Annotated[Signal, typer.Option(help="What drives the outcome.")] = Signal.realistic,
 ) -> None:
     """Write simulated records, with their true risks."""
-    from deeprlib.study.export import write_simulation
+    from deeprlib.commands.simulate import write_simulation
 
     write_simulation(profile.value, patients, seed, signal.value, out)
     print(f"Wrote {patients:,} simulated patients to {out}.")
@@ -183,16 +149,15 @@ def _settings(config: Path | None, assignments: list[str] | None, **given: Any) 
     return load_settings(config, overrides | {k: v for k, v in given.items() if v is not None})
 
 
-def _read(path: str, settings: "Settings", **purpose: bool) -> "Records":
-    from deeprlib.records.readers import read_records
+def _settings_to_write(
+    out: Path, path: str, config: Path | None, assignments: list[str] | None, *inputs: Path
+) -> "Settings":
+    """For a command that writes `out`, which must not land on any of its inputs."""
+    from deeprlib.study.output import refuse_inside
 
-    records = read_records(path, settings, **purpose)
-    for remark in records.remarks:
-        print(remark, file=sys.stderr)
-    for verb, counts in (("Dropped", records.ledger.dropped), ("Kept", records.ledger.repaired)):
-        for reason, rows in counts.items():
-            print(f"{verb} {rows:,}: {reason}", file=sys.stderr)
-    return records
+    settings = _settings(config, assignments, data=path)
+    refuse_inside(out, config, *inputs, *settings.inputs.values())
+    return settings
 
 
 def _interrupted(*_: Any) -> None:

@@ -1,7 +1,10 @@
 """Problems that the user can mend. They are shown as a message, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 class UserError(ValueError):
@@ -14,6 +17,16 @@ class UserError(ValueError):
 
 class Unsupported(UserError):
     """Sound data that cannot support a study. The message is safe to print in the book."""
+
+
+def if_supported(
+    part: Callable[..., Result], *arguments: Any, **options: Any
+) -> tuple[Result | None, list[str]]:
+    """The part's result or, if the data cannot support it, None and the reason."""
+    try:
+        return part(*arguments, **options), []
+    except Unsupported as reason:
+        return None, [str(reason)]
 
 
 def no_such(noun: str, name: str, known: Iterable[str]) -> str:

@@ -9,27 +9,28 @@ import pytest
 from builders import day, event, records_of, stay
 
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
-from deeprlib.cohorts.periods import from_any_time, split_by_time
 from deeprlib.cohorts.readmission import HORIZON, readmission_cohort
 from deeprlib.cohorts.splits import draw
 from deeprlib.cohorts.targets import TARGETS
-from deeprlib.cohorts.walk import (
+from deeprlib.cohorts.variations import (
     both_cut,
+    from_any_time,
     held_off,
     new_to,
     paper_flaws,
     readmission_steps,
+    split_by_time,
     washed_out,
 )
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.clinical import net_benefit, subgroups, top_precision
+from deeprlib.experiments.walks import NETWORK, take, walks_without_signal
 from deeprlib.models.lace import lace_points
 from deeprlib.models.shortcuts import length_and_gaps
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.session import Study, simulated_records
 from deeprlib.study.settings import Settings
-from deeprlib.study.walks import NETWORK, take, walks_without_signal
 
 RULES = OnsetRules(TARGETS["diabetes"], min_events=10)
 

@@ -2,10 +2,10 @@ import jupytext
 import papermill
 import pytest
 
+from deeprlib.book.handouts import BLANK, write_handouts
+from deeprlib.book.runner import chapters
 from deeprlib.errors import UserError
 from deeprlib.paths import BOOK, DATA
-from deeprlib.study.handouts import BLANK, write_handouts
-from deeprlib.study.runner import chapters
 
 
 @pytest.mark.parametrize("notebook", chapters().values(), ids=chapters())

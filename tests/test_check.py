@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from deeprlib.commands.check import check_report
+from deeprlib.commands.simulate import write_simulation
 from deeprlib.errors import Unsupported
 from deeprlib.paths import DATA
-from deeprlib.study.check import check_report
-from deeprlib.study.export import write_simulation
 from deeprlib.study.settings import Settings
 
 
@@ -43,9 +43,8 @@ def test_the_text(small):
 
 @pytest.mark.parametrize("profile", ["hospital", "claims"])
 def test_it_agrees_with_the_book(tmp_path, monkeypatch, profile):
-    from deeprlib.study.onset import Onset
-    from deeprlib.study.readmission import Readmission
     from deeprlib.study.session import Study
+    from deeprlib.study.tasks import Task
 
     monkeypatch.chdir(tmp_path)
     write_simulation(profile, 2000, 0, "realistic", tmp_path / "records")
@@ -56,9 +55,7 @@ def test_it_agrees_with_the_book(tmp_path, monkeypatch, profile):
     for said in studies:
         name, design = said["task"], said["design"]
         try:
-            task = (
-                Readmission(study, design) if name == "readmission" else Onset(study, name, design)
-            )
+            task = Task(study, name, design)
             task.require_enough()
         except Unsupported:
             assert not said["supported"]
@@ -69,7 +66,7 @@ def test_it_agrees_with_the_book(tmp_path, monkeypatch, profile):
 
 def test_it_imports_no_model():
     script = (
-        "import sys; from deeprlib.study.check import *;"
+        "import sys; from deeprlib.commands.check import *;"
         "check_report(Settings(data=sys.argv[1])); print(*sys.modules)"
     )
     command = [sys.executable, "-c", script, DATA / "example"]

@@ -1,9 +1,9 @@
 import numpy as np
 from distributed import LocalCluster
 
-from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
+from deeprlib.study.tasks import Task
 
 
 def test_a_dask_cluster_gives_the_same_risks(tmp_path, monkeypatch):
@@ -11,7 +11,7 @@ def test_a_dask_cluster_gives_the_same_risks(tmp_path, monkeypatch):
         (tmp_path / folder).mkdir()
         monkeypatch.chdir(tmp_path / folder)
         settings = Settings(size="small", patients=1000, cluster=cluster)
-        task = Readmission(Study("test", settings), "prospective")
+        task = Task(Study("test", settings), "readmission")
         return list(task.compare(task.papers_models()).risks.values())
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

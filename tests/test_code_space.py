@@ -11,7 +11,7 @@ from deeprlib.explain.code_space import (
     nearest_codes,
     paper_queries,
 )
-from deeprlib.explain.names import code_label
+from deeprlib.explain.names import Names
 from deeprlib.plots.hover import hover_figure, hover_map
 from deeprlib.plots.maps import chapter_groups, code_maps
 
@@ -79,8 +79,8 @@ def test_nearest_codes_are_by_kind_and_omit_the_query():
 
 
 def test_a_label_has_the_name_and_the_code():
-    assert code_label("dx10:I50") == "Heart failure (I50)"
-    assert code_label("dx-local:abc") == "abc"
+    assert Names().label("dx10:I50") == "Heart failure (I50)"
+    assert Names().label("dx-local:abc") == "abc"
 
 
 def test_seven_chapters_are_coloured_and_their_labels_do_not_overlap():

@@ -9,19 +9,17 @@ from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 from sklearn.metrics import log_loss, roc_auc_score
 
+from deeprlib.book.page import in_words, where_it_holds
 from deeprlib.cohorts.cohort import Cohort, Flow
 from deeprlib.cohorts.folds import folds_for, validation_folds
 from deeprlib.cohorts.splits import with_split
 from deeprlib.evaluation.calibration import calibration, recalibration
-from deeprlib.evaluation.clinical import top_precision
-from deeprlib.evaluation.curves import risk_bins
-from deeprlib.evaluation.metrics import METRICS, Estimate, Scores, score
-from deeprlib.evaluation.verdicts import verdict
+from deeprlib.evaluation.clinical import risk_bins, top_precision
+from deeprlib.evaluation.metrics import METRICS, Estimate, Scores, score, verdict
+from deeprlib.experiments.che import BINARY, BOW, CNN, NETWORK_INPUTS, POOLINGS, RELU, SHUFFLED
 from deeprlib.models.baselines import bow_lr
-from deeprlib.study import claims
+from deeprlib.records.simulator import claims
 from deeprlib.study.comparison import Comparison, Trial, compare, over_seeds
-from deeprlib.study.onset import BINARY, BOW, CNN, NETWORK_INPUTS, POOLINGS, RELU, SHUFFLED
-from deeprlib.study.page import in_words, where_it_holds
 from deeprlib.study.tuning import Candidate
 
 KEY = ("model", "")

@@ -5,7 +5,7 @@ from builders import day, records_of, stay
 from sklearn import metrics
 
 from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.evaluation.curves import risk_bins
+from deeprlib.evaluation.clinical import risk_bins
 from deeprlib.evaluation.metrics import score
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.plots.data import cohort_flow

@@ -4,8 +4,8 @@ import sys
 import nbformat
 import pytest
 
+from deeprlib.book.execution import execute
 from deeprlib.errors import UserError
-from deeprlib.study.execution import execute
 
 
 def run(folder, code):

@@ -7,7 +7,7 @@ import pytest
 from deeprlib.paths import PACKAGE
 from deeprlib.study.cache import LAYERS
 
-ORDER = ("errors", "paths", *LAYERS, "cli")
+ORDER = ("errors", "paths", *LAYERS, "commands", "cli")
 ONLY_IN = {
     "tensorflow": "models",
     "keras": "models",
@@ -43,6 +43,6 @@ def test_every_module_is_in_a_layer():
 
 
 def test_checking_data_loads_no_model_library():
-    code = "import sys, deeprlib.cli, deeprlib.study.check; print(*sys.modules)"
+    code = "import sys, deeprlib.cli, deeprlib.commands.check; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"tensorflow", "sklearn", "gensim", "matplotlib"} & set(loaded)

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from builders import day
 
-from deeprlib.cohorts.episodes import episodes
+from deeprlib.cohorts.episodes import join_episodes
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.cohorts.splits import split_of
 from deeprlib.errors import UserError
@@ -100,7 +100,7 @@ def test_nested_stays_pair_by_id_and_link_alike_without(tmp_path):
     assert spans(with_ids) == [(day(0, 1), day(9, 1)), (day(2, 1), day(3, 1))]
     assert with_ids.admissions["admission_id"].gather(with_ids.events["stay"]).to_list() == ["5"]
     without = read(tmp_path, [row[:3] for row in rows])
-    assert episodes(without.admissions).equals(episodes(with_ids.admissions))
+    assert join_episodes(without.admissions).equals(join_episodes(with_ids.admissions))
 
 
 def test_a_lost_discharge_does_not_shift_later_stays(tmp_path):
@@ -171,7 +171,7 @@ def test_a_cut_shard_is_named(tmp_path):
 def test_the_mimic_demo_reads_as_from_its_own_files():
     own, converted = (read_records(PUBLIC / n) for n in ("mimic-iv-demo", "mimic-iv-demo-meds"))
     assert own.admissions.height == 275
-    assert episodes(converted.admissions).equals(episodes(own.admissions))
+    assert join_episodes(converted.admissions).equals(join_episodes(own.admissions))
     for design in ("prospective", "paper"):
         assert readmission_cohort(converted, design).rows.equals(
             readmission_cohort(own, design).rows

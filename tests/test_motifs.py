@@ -4,15 +4,17 @@ import pytest
 from scipy.stats import binom, binomtest
 
 from deeprlib import DeeprClassifier
+from deeprlib.book.page import _cell
 from deeprlib.evaluation.rates import rate
+from deeprlib.experiments.inspected import Inspected
 from deeprlib.explain.contributions import Explainer, deletion_effects
+from deeprlib.explain.motifs import check_held_out, mine, strongest
 from deeprlib.explain.responses import window_responses
 from deeprlib.explain.windows import motif_text, occurrences
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.study.motifs import known_answers
-from deeprlib.study.page import _cell
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
+from deeprlib.study.tasks import Task
 
 WORDS = [*"abcdef", "0-1m", "TRANSFER"]
 
@@ -89,10 +91,18 @@ def test_a_rate_is_wilson_s_and_copied_rows_do_not_narrow_it():
 
 def test_planted_motifs_are_mined_and_noise_does_not_pass(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    study = Study("test", Settings(size="small"))
-    planted, empty = (pl.DataFrame(known_answers(study, signal)) for signal in ("planted", "none"))
-    assert planted["found"].sum() >= 0.8 * planted["planted"].sum() > 0
-    assert empty["passed"].sum() <= binom.ppf(0.99, empty["checked"].sum(), 0.025)
+    top = {}
+    for signal in ("planted", "none"):
+        task = Task(Study("test", Settings(size="small", signal=signal)), "readmission")
+        network = Inspected.of(task, task.network(start=False, l2=1))
+        words, rows = network.part("train")
+        mined = mine(network.model, words, rows["patient_id"].rank("dense").to_numpy())
+        top[signal] = check_held_out(strongest(mined), network.model, *network.part("test"))
+        if signal == "planted":
+            pairs = task.study.simulation("hospital").motifs
+    planted = {" ".join(sorted(f"dx10:{code}" for code in pair)) for pair in pairs}
+    assert len(planted & set(top["planted"]["words"])) >= 0.8 * len(planted) > 0
+    assert top["none"]["passes"].sum() <= binom.ppf(0.99, top["none"].height, 0.025)
 
 
 def test_html_in_a_name_stays_text():

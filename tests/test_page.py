@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from deeprlib.book.page import in_words, listed, standing
 from deeprlib.evaluation.metrics import Estimate
-from deeprlib.explain.names import motif_name
+from deeprlib.explain.names import Names
 from deeprlib.plots.maps import code_maps
-from deeprlib.study.page import in_words, listed, standing
 
 AHEAD, LEVEL, BEHIND = Estimate(2, 1, 3), Estimate(1, -1, 3), Estimate(-2, -3, -1)
 
@@ -24,7 +24,7 @@ def test_rivals_are_grouped_by_their_intervals():
 
 
 def test_a_repeated_word_is_named_once():
-    assert motif_name("dx10:I50 dx10:I50 TRANSFER") == "Heart failure (I50) 2 times + transfer"
+    assert Names().motif("dx10:I50 dx10:I50 TRANSFER") == "Heart failure (I50) 2 times + transfer"
 
 
 def test_only_a_chapter_that_clusters_is_labelled():

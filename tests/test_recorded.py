@@ -1,9 +1,9 @@
 import pytest
 
+from deeprlib.experiments.public import later_panels
+from deeprlib.experiments.recorded import LATER_PANELS, Record
 from deeprlib.paths import BOOK
 from deeprlib.study.contenders import PLUS
-from deeprlib.study.public import later_panels
-from deeprlib.study.recorded import LATER_PANELS, Record
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
 

@@ -20,13 +20,13 @@ from test_execution import run as run_cell
 
 import deeprlib
 from deeprlib import DeeprClassifier
+from deeprlib.book.page import listed
 from deeprlib.errors import UserError
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.paths import DATA
 from deeprlib.records import limits
 from deeprlib.study.cache import Cache
 from deeprlib.study.output import sole_use
-from deeprlib.study.page import listed
 from deeprlib.study.saved import SavedModel
 
 MODEL = Path(__file__).parent / "saved_models" / "format_1_deepr"
@@ -38,11 +38,9 @@ from deeprlib import cli
 cli.app = lambda: run(pathlib.Path(sys.argv[1]), '''
 import pathlib, time
 from deeprlib.study.cache import Cache
-def wait(path):
-    path.touch()
-    time.sleep(600)
-wait.__module__ = "deeprlib.records"
-Cache(pathlib.Path("cache")).map(wait, [(pathlib.Path(name).resolve(),) for name in "ab"])
+wait = "open({!r}, 'w').close(); import time; time.sleep(600)"
+calls = [(wait.format(str(pathlib.Path(name).resolve())),) for name in "ab"]
+Cache(pathlib.Path("cache")).map(exec, calls)
 ''')
 cli.main()
 """

@@ -13,20 +13,20 @@ from commands import deepr
 
 from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.onset import OnsetRules
-from deeprlib.cohorts.present import free_of_target, latest_discharges
+from deeprlib.cohorts.scorable import free_of_target, latest_discharges
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.readers import read_records
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.contenders import PLUS
-from deeprlib.study.keeping import keep_model
-from deeprlib.study.readmission import Readmission
 from deeprlib.study.saved import SavedModel
+from deeprlib.study.saving import keep_model
 from deeprlib.study.scoring import score_patients
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
 from deeprlib.study.sources import EARLIER, LATEST, VISITS, needed_sources, source_shares
+from deeprlib.study.tasks import Task
 
 RELEASED = Path(__file__).parent / "saved_models"
 
@@ -117,7 +117,7 @@ def trained(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         study = Study("test", Settings(data=folder / "records", size="small"))
-    task = Readmission(study, "prospective")
+    task = Task(study, "readmission")
     candidate = task.network() if request.param == "cnn" else task.contenders()[PLUS]
     (tuned,) = task.compare({("", ""): candidate}).tuned["", ""]
     return task, keep_model(task, tuned), study.folder / "models" / "readmission", candidate.inputs

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from commands import deepr
 
+from deeprlib.book.runner import chapters
 from deeprlib.records.simulator import simulate
-from deeprlib.study.runner import chapters
 
 MARKS = {
     "id": "ZQX",

@@ -2,10 +2,9 @@
 
 import pytest
 
-from deeprlib.study import onset
-from deeprlib.study.readmission import BOW, DEEPR, Readmission
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
+from deeprlib.study.tasks import Task
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +13,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def readmission(signal):
-    task = Readmission(Study("test", Settings(size="small", signal=signal)), "prospective")
+    task = Task(Study("test", Settings(size="small", signal=signal)), "readmission")
     return task, task.compare(task.papers_models())
 
 
@@ -27,7 +26,7 @@ def test_no_signal_gives_chance_in_readmission():
 def test_the_network_finds_planted_motifs_that_counting_cannot():
     task, result = readmission("planted")
     bound = result.score(task.true_risks(result.rows))["auroc"].value
-    counted, convolved = (result[key]["auroc"].value for key in (BOW, DEEPR))
+    counted, convolved = (result[key]["auroc"].value for key in ("bow_lr", "cnn"))
     assert bound - counted > 0.2
     assert convolved - counted >= (bound - counted) / 2
 
@@ -35,6 +34,7 @@ def test_the_network_finds_planted_motifs_that_counting_cannot():
 @pytest.mark.parametrize("disease", ["heart_failure", "diabetes"])
 def test_no_signal_gives_chance_in_onset(disease):
     study = Study("test", Settings(size="small", signal="none"))
-    result = onset.Onset(study, disease, "prospective").evaluate([("cnn", "Rand"), onset.BOW])
+    task = Task(study, disease, "prospective")
+    result = task.compare({"cnn": task.network(start=False)} | task.bags_of_words())
     for scores in result.scores.values():
         assert abs(scores["auroc"].value - 0.5) < 3 * scores.standard_error("auroc")

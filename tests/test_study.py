@@ -87,10 +87,11 @@ def test_text_cannot_become_a_formula(tmp_path):
 
 
 SCRIPT = """
-from deeprlib.study.readmission import *
+from deeprlib.study.session import Study
+from deeprlib.study.tasks import Task
 from deeprlib.study.settings import Settings
 study = Study("test", Settings(size="small", patients=1500))
-task = Readmission(study, "prospective")
+task = Task(study, "readmission")
 study.report(task.compare(task.papers_models()))
 """
 

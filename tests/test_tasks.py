@@ -8,14 +8,13 @@ import pytest
 from commands import deepr
 
 from deeprlib.evaluation.calibration import calibration
+from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.study.ablation import ablate, changes, likeness_to_counting
 from deeprlib.study.contenders import PLUS
-from deeprlib.study.keeping import keep_model
-from deeprlib.study.onset import Onset
-from deeprlib.study.readmission import Readmission
+from deeprlib.study.saving import keep_model
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
+from deeprlib.study.tasks import Task
 
 
 @pytest.fixture(autouse=True)
@@ -41,11 +40,11 @@ def test_word2vec_reads_no_held_out_patient_in_any_fold(corpus, tmp_path):
     marked = replace(records, events=pl.concat([records.events, *[own] * 5]))
     study = small().reading(tmp_path, marked, min_events=5, min_count=5)
     if corpus == "onset":
-        task = Onset(study, "heart_failure", "prospective", pooled=True)
+        task = Task(study, "heart_failure", "prospective", pooled=True)
         vectors = task.vectors
     else:
-        task = Readmission(study, "prospective", pooled=True)
-        vectors = task.vectors() if corpus == "readmission" else task.care_vectors
+        task = Task(study, "readmission", pooled=True)
+        vectors = task.vectors if corpus == "readmission" else task.care_vectors
     words = "dx-own:" + task.cohort.rows["patient_id"]
     assert len(task.folds) == 5
     for fold, known in zip(task.folds, vectors, strict=True):
@@ -54,7 +53,7 @@ def test_word2vec_reads_no_held_out_patient_in_any_fold(corpus, tmp_path):
 
 
 def test_an_ablation_blames_the_part_that_holds_the_signal():
-    task = Readmission(small(patients=1000), "prospective")
+    task = Task(small(patients=1000), "readmission")
     sexes = task.cohort.rows.join(task.records.patients, "patient_id", maintain_order="left")["sex"]
     labels = (sexes == "F").cast(pl.Int8)
     task.cohort = replace(task.cohort, rows=task.cohort.rows.with_columns(label=labels))
@@ -67,10 +66,10 @@ def test_an_ablation_blames_the_part_that_holds_the_signal():
 
 
 def test_a_model_from_few_cases_is_spread_and_calibrated_on_new_patients():
-    task = Onset(small(patients=6000), "diabetes", "prospective")
+    task = Task(small(patients=6000), "diabetes", "prospective")
     assert task.cohort.labels.sum() < 120
     saved = keep_model(task, *task.compare({PLUS: task.contenders()[PLUS]}).tuned[PLUS])
-    new = Onset(small(patients=20_000, seed=1), "diabetes", "prospective")
+    new = Task(small(patients=20_000, seed=1), "diabetes", "prospective")
     risks = saved.risks(new.timelines)
     slope, intercept = calibration(new.cohort.labels, risks, new.cohort.rows["patient_id"])
     assert np.quantile(risks, 0.9) > 3 * np.quantile(risks, 0.1)

@@ -43,7 +43,7 @@ def link_stays(admissions: pl.DataFrame) -> pl.DataFrame:
     return gaps.drop("latest").with_columns(episode=(~joins.fill_null(False)).cum_sum() - 1)
 
 
-def episodes(admissions: pl.DataFrame) -> pl.DataFrame:
+def join_episodes(admissions: pl.DataFrame) -> pl.DataFrame:
     """One row an episode, in order. `end` is null while any of its stays is open.
 
     With `end_lost`, the last stay's discharge is not known, and `end` is the earliest it can be.

@@ -78,16 +78,22 @@ def rarer_outcome() -> pl.Expr:
 
 
 def require_enough(cohort: Cohort, folds: Sequence[Fold]) -> None:
-    """Stop where a result would mean nothing, or would describe a handful of people."""
+    if reason := too_small(cohort, folds):
+        raise Unsupported(reason)
+
+
+def too_small(cohort: Cohort, folds: Sequence[Fold]) -> str:
+    """Why a result would mean nothing or would describe a handful of people, if it would."""
     table = cohort.rows.select("patient_id", "label")
     needs = [("test", np.concatenate([fold.test for fold in folds]))]
     for name, rows in needs + [("training", fold.train) for fold in folds]:
         if table[rows].select(rarer_outcome()).item() < MIN_PATIENTS:
-            raise Unsupported(
+            return (
                 f"The {cohort.task.replace('_', ' ')} cohort is too small in the {cohort.design} "
                 f"design: its {name} split has too few patients with the outcome, or too few "
                 f"without it. {cohort.remedy}"
             )
+    return ""
 
 
 def may_learn_from(

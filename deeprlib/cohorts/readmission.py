@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Flow
-from deeprlib.cohorts.episodes import episodes, time_between
+from deeprlib.cohorts.episodes import join_episodes, time_between
 from deeprlib.cohorts.splits import draw, split_at, states_splits, with_split
 from deeprlib.errors import Unsupported, UserError
 from deeprlib.records.tables import Records
@@ -32,7 +32,7 @@ def discharges(records: Records) -> pl.DataFrame:
     )
     following = pl.when(whose == pl.col("patient_id")).then(start)
     return (
-        episodes(records.admissions)
+        join_episodes(records.admissions)
         .with_columns(index_time="end", following=following)
         .with_columns(readmitted=(time_between("end", "following") <= HORIZON).fill_null(False))
         .join(

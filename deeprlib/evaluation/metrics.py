@@ -147,3 +147,12 @@ def _measure(
             hits_before, misses_before = hits, misses
     auroc = area / (positives * (rows - positives))
     return correct / rows, auroc, precision / positives, best_f1, squared_error / rows, loss / rows
+
+
+def verdict(*differences: Estimate, above: float = 0) -> str:
+    """Judge the claim that every one of `differences` exceeds `above`, by their intervals."""
+    if all(difference.low > above for difference in differences):
+        return "holds"
+    if any(difference.high < above for difference in differences):
+        return "does not hold"
+    return "cannot tell"

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from deeprlib.evaluation.metrics import Estimate
-from deeprlib.explain.names import code_label
-from deeprlib.explain.similarity import nearest_others
+from deeprlib.explain.similarity import nearest_others, nearest_words
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.records.names import code_chapter
@@ -36,10 +35,6 @@ class CodeSpace:
 
     def first(self, codes: int) -> "CodeSpace":
         return CodeSpace(self.words[:codes], self.word2vec[:codes], self.trained[:codes])
-
-    @property
-    def labels(self) -> list[str]:
-        return [code_label(word) for word in self.words]
 
     @property
     def chapters(self) -> list[str | None]:
@@ -143,9 +138,9 @@ def nearest_codes(
 ) -> dict[str, list[tuple[str, float]]]:
     """For each kind, the `k` codes nearest to `word` after training, with their cosines."""
     (vector,) = (s.trained[s.words.index(word)] for s in spaces.values() if word in s.words)
-    nearest = {}
-    for kind, space in spaces.items():
-        cosines = normalize(space.trained) @ normalize(vector[None])[0]
-        rows = [row for row in np.argsort(-cosines, kind="stable") if space.words[row] != word]
-        nearest[kind] = [(space.words[row], float(cosines[row])) for row in rows[:k]]
-    return nearest
+    return {
+        kind: nearest_words(
+            vector, {w: v for w, v in zip(s.words, s.trained, strict=True) if w != word}, k
+        )
+        for kind, s in spaces.items()
+    }

@@ -7,6 +7,7 @@ import polars as pl
 from scipy import sparse
 from scipy.linalg import orthogonal_procrustes
 from scipy.spatial import KDTree
+from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 from deeprlib.cohorts.folds import MIN_PATIENTS
@@ -20,10 +21,10 @@ def pca(vectors: Any, dimensions: int = 2) -> np.ndarray:
     if sparse.issparse(vectors):
         vectors = vectors[:, vectors.getnnz(axis=0) > 0].toarray()
     points = np.zeros((len(vectors), dimensions))
-    if vectors.size:
-        unit = normalize(vectors.astype(float))
-        left, spread, _ = np.linalg.svd(unit - unit.mean(axis=0), full_matrices=False)
-        points[:, : len(spread)] = (left * spread)[:, :dimensions]
+    if kept := min(dimensions, *vectors.shape):
+        with np.errstate(invalid="ignore", divide="ignore"):  # identical rows have no variance
+            method = PCA(kept, svd_solver="full")
+            points[:, :kept] = method.fit_transform(normalize(vectors.astype(float)))
     return points
 
 

@@ -1,5 +1,6 @@
 """Nearest neighbours by cosine, and the patients to search among (Deepr, section III-E)."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,17 @@ def nearest_others(vectors: np.ndarray, k: int) -> np.ndarray:
     # A row with twins need not come first in its own list.
     itself = rows == np.arange(len(rows))[:, None]
     return np.take_along_axis(rows, np.argsort(itself, axis=1, kind="stable"), 1)[:, :-1]
+
+
+def nearest_words(
+    vector: np.ndarray, among: Mapping[str, np.ndarray], k: int
+) -> list[tuple[str, float]]:
+    """The `k` words whose vectors are nearest to `vector`, with their cosines."""
+    if not among:
+        return []
+    (rows,), (cosines,) = nearest_rows(vector[None], np.array(list(among.values())), k)
+    words = list(among)
+    return [(words[row], float(cosine)) for row, cosine in zip(rows, cosines, strict=True)]
 
 
 def one_row_each(rows: pl.DataFrame, seed: int) -> np.ndarray:

@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from deeprlib.cohorts.episodes import episodes
+from deeprlib.cohorts.episodes import join_episodes
+from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import Unsupported
 from deeprlib.records.tables import Records
 
+HEART_FAILURE = TARGETS["heart_failure"]
 NIGHT_POINTS = {14: 7, 7: 5, 4: 4}  # from this many nights; under four, a point a night
 LOOK_BACK = timedelta(days=180)
 DAY = timedelta(days=1)
@@ -24,12 +26,7 @@ CHARLSON = (
     ("cerebrovascular", 1, "43[0-8]|36234", "G4[56]|I6|H340"),
     ("diabetes", 1, "250", "E1[0-4]"),
     ("diabetes", 2, "250[4-7]", "E1[0-4][2-57]"),
-    (
-        "heart failure",
-        2,
-        "428|39891|402[019]1|404[019][13]|425[4-9]",
-        "I43|I50|I099|I110|I13[02]|I255|I42[05-9]|P290",
-    ),
+    ("heart failure", 2, "|".join(HEART_FAILURE.icd9), "|".join(HEART_FAILURE.icd10)),
     ("lung", 2, "49|50[0-5]|416[89]|5064|508[18]", "J4[0-7]|J6[0-7]|I27[89]|J684|J70[13]"),
     (
         "liver",
@@ -60,7 +57,7 @@ def lace_points(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
         raise Unsupported("LACE needs to know which stays were unplanned, and the records do not.")
     if diagnoses.head(1).collect().is_empty():
         raise Unsupported("LACE needs ICD diagnoses, and the records hold none.")
-    stays = episodes(records.admissions)
+    stays = join_episodes(records.admissions)
     index = rows.select("episode").join(stays, on="episode", maintain_order="left")
     for points in (_comorbidity(diagnoses, index), _emergencies(records, stays, index)):
         index = index.join(points, on="episode", how="left", maintain_order="left")

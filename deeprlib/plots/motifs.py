@@ -8,7 +8,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
-from deeprlib.explain.names import word_name
+from deeprlib.explain.names import Names
 from deeprlib.explain.responses import Excerpt
 from deeprlib.plots.style import BLUE, GREY, INK, RED, new_figure
 from deeprlib.sentences.words import parse_word
@@ -16,7 +16,9 @@ from deeprlib.sentences.words import parse_word
 SHORTEST = 0.1  # of the tallest word, so that a silent one can still be read
 
 
-def response_heights(excerpts: Mapping[str, Excerpt], tallest: Mapping[str, float]) -> Figure:
+def response_heights(
+    excerpts: Mapping[str, Excerpt], tallest: Mapping[str, float], names: Names
+) -> Figure:
     """Deepr's Table III. Each titled sentence is drawn to the scale of `tallest[title]`."""
     figure, axes = new_figure(1.25 * len(excerpts), len(excerpts), squeeze=False)
     slots = max(len(excerpt.words) for excerpt in excerpts.values())
@@ -31,12 +33,12 @@ def response_heights(excerpts: Mapping[str, Excerpt], tallest: Mapping[str, floa
             colour = RED if place in excerpt.winning else GREY
             placed = shape.translate(place, 0).transform_path(path)
             axis.add_patch(PathPatch(placed, facecolor=colour, linewidth=0))
-        names = [
-            shorten(word_name(word), 42, placeholder="…")
+        named = [
+            shorten(names.word(word), 42, placeholder="…")
             for place, word in enumerate(excerpt.words)
             if place in excerpt.winning
         ]
-        axis.text(0, -0.1, fill("; ".join(names), 115), va="top", size=8, color=INK)
+        axis.text(0, -0.1, fill("; ".join(named), 115), va="top", size=8, color=INK)
         axis.set(xlim=(0, max(slots, 8)), ylim=(-0.55, 1.02))
         axis.set_title(title, size=9.5, pad=2)
         axis.axis("off")

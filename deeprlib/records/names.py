@@ -4,7 +4,6 @@ import csv
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
 from functools import cache
 from html import unescape
 from importlib.util import find_spec
@@ -25,21 +24,9 @@ LOOSE_END = re.compile(
 )
 
 
-_own_names: dict[tuple[str, str, str], str] = {}
-
-
-def use_names(rows: Iterable[tuple[str, str, str, str]]) -> None:
-    """From now on, prefer these `kind, system, code, name` rows to the built-in lists."""
-    _own_names.update({(kind, system, code): name for kind, system, code, name in rows})
-
-
+@cache
 def code_name(kind: str, system: str, code: str) -> str | None:
     """The name of a code or of a group of codes, or None if it is not known."""
-    return _own_names.get((kind, system, code)) or _listed_name(kind, system, code)
-
-
-@cache
-def _listed_name(kind: str, system: str, code: str) -> str | None:
     if (kind, system) not in RELEASES or len(code) < (3 if kind == "diagnosis" else 2):
         return None
     if kind == "procedure":
@@ -58,7 +45,7 @@ def _listed_name(kind: str, system: str, code: str) -> str | None:
     if children and not (system == "icd9" and code[0] == "E" and len(code) < 4):
         return _shared_name([names[child] for child in children])
     # A retired code, or a national extension, takes its parent's name.
-    return _listed_name(kind, system, code[:-1])
+    return code_name(kind, system, code[:-1])
 
 
 def code_chapter(kind: str, system: str, code: str) -> str | None:

@@ -11,9 +11,12 @@ from deeprlib.sentences.words import with_words
 
 
 def onset_sentences(records: Records, cohort: Cohort, kinds: list[str]) -> Sentences:
+    return trimmed(records_before(records, cohort.rows, kinds), cohort.design)
+
+
+def trimmed(whole: Sentences, design: str) -> Sentences:
     """The paper keeps the first events of a record. A hospital would keep the latest."""
-    whole = records_before(records, cohort.rows, kinds)
-    return whole.first(MAX_EVENTS) if cohort.design == "paper" else whole.last(MAX_EVENTS)
+    return whole.first(MAX_EVENTS) if design == "paper" else whole.last(MAX_EVENTS)
 
 
 def records_before(records: Records, rows: pl.DataFrame, kinds: list[str]) -> Sentences:

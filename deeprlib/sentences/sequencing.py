@@ -1,4 +1,4 @@
-"""How a prospective task's records become sentences, in training and in scoring alike."""
+"""How a task's records become sentences, in training and in scoring alike."""
 
 from datetime import timedelta
 from typing import Literal
@@ -6,11 +6,10 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from deeprlib.cohorts.onset import MAX_EVENTS
 from deeprlib.records.tables import Records
 from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.sentences.onset import records_before
+from deeprlib.sentences.onset import records_before, trimmed
 from deeprlib.sentences.readmission import readmission_sentences
 from deeprlib.sentences.words import KIND_PREFIX
 
@@ -25,11 +24,13 @@ class Sequencing(BaseModel):
     order: Literal["shuffled", "coded"] = "coded"
     seed: int = 0
 
-    def sentences(self, records: Records, rows: pl.DataFrame) -> Sentences:
+    def sentences(
+        self, records: Records, rows: pl.DataFrame, design: str = "prospective"
+    ) -> Sentences:
         if self.style == "deepr":
             return readmission_sentences(records, rows, self.order, self.seed)
         if self.style == "che":
-            return records_before(records, rows, list(self.kinds)).last(MAX_EVENTS)
+            return trimmed(records_before(records, rows, list(self.kinds)), design)
         if self.moment == "landmark":
             rows = rows.with_columns(pl.col("^index_time$") - timedelta(microseconds=1))
         return care_timelines(records, rows, self.kinds, same_day=self.moment == "stated")

@@ -1,1 +1,5 @@
-"""Settings, the cache, and the running of chapters into a book."""
+"""From settings to tasks, comparisons and saved models."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

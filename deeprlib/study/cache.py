@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import sys
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,11 +12,13 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar
 
 import joblib
 import polars as pl
 import polars.selectors as cs
+from joblib.hashing import NumpyHasher
 
 from deeprlib.errors import UserError
 from deeprlib.paths import PACKAGE
@@ -24,7 +27,18 @@ from deeprlib.study.lifetime import start_worker
 from deeprlib.study.output import replacing
 
 Result = TypeVar("Result")
-LAYERS = ("records", "cohorts", "sentences", "models", "evaluation", "explain", "plots", "study")
+LAYERS = (
+    "records",
+    "cohorts",
+    "sentences",
+    "models",
+    "evaluation",
+    "explain",
+    "plots",
+    "study",
+    "experiments",
+    "book",
+)
 NUMERIC_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "gensim", "lightgbm", "polars")
 
 
@@ -69,6 +83,30 @@ def code_digest(layer: str = LAYERS[-1]) -> str:
     return joblib.hash((content_digest(folders), [version(name) for name in NUMERIC_LIBRARIES]))
 
 
+class _Fingerprint(NumpyHasher):
+    """Hashes a call, and notices functions and classes from outside the installed packages."""
+
+    own_code = False
+
+    def of(self, function: Callable[..., Any], call: tuple[Any, ...]) -> str | None:
+        package, _, rest = str(getattr(function, "__module__", "")).partition(".")
+        layer = rest.partition(".")[0] if package == "deeprlib" else LAYERS[-1]
+        key = self.hash((code_digest(layer), function, call))
+        return None if self.own_code else key
+
+    def save(self, obj: Any) -> None:
+        if isinstance(obj, type | FunctionType) and not _installed(obj):
+            self.own_code, obj = True, None
+        super().save(obj)
+
+
+def _installed(code: type | FunctionType) -> bool:
+    package = code.__module__.partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    known = package in {"deeprlib", *sys.stdlib_module_names} or "-packages" in file
+    return known and "<" not in code.__qualname__
+
+
 @dataclass(frozen=True)
 class Cache:
     folder: Path
@@ -80,16 +118,22 @@ class Cache:
     def map(
         self, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
     ) -> list[Result]:
-        """`function(*arguments)` for each of `calls`. Each result is stored as it arrives."""
-        code = code_digest(function.__module__.split(".")[1])
-        paths = [self.folder / joblib.hash((code, function.__name__, call)) for call in calls]
-        missing = {path: call for path, call in zip(paths, calls, strict=True) if not _whole(path)}
+        """`function(*arguments)` for each of `calls`. Each result is stored as it arrives.
+
+        A call that involves code of the user's own, which can change unseen, is always run.
+        """
+        keys = [_Fingerprint().of(function, call) for call in calls]
+        paths = {self.folder / key: call for key, call in zip(keys, calls, strict=True) if key}
+        missing = {path: call for path, call in paths.items() if not _whole(path)}
         if missing:
             jobs = (joblib.delayed(_tagged)(path, function, call) for path, call in missing.items())
             with self._workers(len(missing)) as parallel:
                 for path, result in parallel(jobs):
                     _store(path, result)
-        return [pickle.loads(path.read_bytes()) for path in paths]
+        return [
+            pickle.loads((self.folder / key).read_bytes()) if key else function(*call)
+            for key, call in zip(keys, calls, strict=True)
+        ]
 
     @contextmanager
     def _workers(self, jobs: int) -> Iterator[joblib.Parallel]:

@@ -1,18 +1,24 @@
-"""The models that any prospective task compares, each with its grid."""
+"""The models that any task compares, each with its grid and its word vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import polars as pl
+
+from deeprlib.cohorts.cohort import Cohort, Fold
+from deeprlib.cohorts.folds import may_learn_from, require_enough
 from deeprlib.models.baselines import bow_lr
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
-from deeprlib.models.word2vec import WordVectors
+from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.comparison import Key
 from deeprlib.study.session import Study
 from deeprlib.study.tuning import Candidate
 
-CARE_WORD2VEC = (32, 20, 5, 5)  # dimension, window, minimum count, epochs
+LENGTH, LACE = ("length_lr", "words"), ("lace", "points")
+WORD2VEC_EPOCHS = 5
 CARE_LR, TREES, PLUS = (
     ("utilisation_lr", "care"),
     ("boosted_trees", "care"),
@@ -20,6 +26,8 @@ CARE_LR, TREES, PLUS = (
 )
 MODEL_NAMES = {
     "length": "Record length alone",
+    "length_lr": "Record length alone",
+    "lace": "LACE",
     "bow_lr": "Bag of words, counts",
     "bow_binary": "Bag of words, binary",
     "cnn": "The paper's network",
@@ -29,25 +37,70 @@ MODEL_NAMES = {
 }
 
 
+def fold_vectors(
+    study: Study,
+    cohort: Cohort,
+    folds: Sequence[Fold],
+    corpus: Sentences,
+    owners: pl.Series | None,
+    dimension: int,
+    window: int,
+    min_count: int | None,
+) -> list[WordVectors]:
+    """Word2vec for each fold, which never reads the sentences of its held-out patients.
+
+    `owners` has each sentence's patient. The audit gives None, to read them all and leak.
+    """
+    require_enough(cohort, folds)
+    corpora = [
+        corpus if owners is None else corpus[may_learn_from(owners, cohort, fold, study.seed, turn)]
+        for turn, fold in enumerate(folds)
+    ]
+    options = dimension, window, min_count, WORD2VEC_EPOCHS, study.seed
+    return study.cache.map(word_vectors, [(one, *options) for one in corpora])
+
+
+def care_vectors(
+    study: Study, cohort: Cohort, folds: Sequence[Fold], corpus: Sentences, owners: pl.Series
+) -> list[WordVectors]:
+    dimension = study.settings.network.get("embedding_dim", deepr_plus().embedding_dim)
+    return fold_vectors(study, cohort, folds, corpus, owners, dimension, window=20, min_count=5)
+
+
+def network_candidate(
+    study: Study,
+    network: DeeprClassifier,
+    sentences: Sentences,
+    tunes_penalty: bool = True,
+    per_fold: Mapping[str, Sequence[Any]] | None = None,
+    **options: Any,
+) -> Candidate:
+    """The `network.*` settings override a network's own options, and `options` override both."""
+    settings = study.settings
+    chosen = {"random_state": study.seed, "backend": settings.backend} | settings.network | options
+    if network.half_lives is None and "half_lives" not in options:
+        chosen.pop("half_lives", None)  # a counting path would make it Deepr+
+    grid = {"l2": study.size.network_penalties} if tunes_penalty and "l2" not in chosen else {}
+    network.set_params(**chosen)
+    if network.hidden or network.embedding != "trained":
+        network.set_params(seeds=1)  # such networks cannot be joined into one
+    return Candidate(
+        network, sentences, grid, {} if network.embedding == "one_hot" else per_fold or {}
+    )
+
+
 def bags_of_words(
-    study: Study, sentences: Sentences, variant: str, min_count: int | None = None
+    study: Study, sentences: Sentences, variants: Sequence[str], min_count: int | None = None
 ) -> dict[Key, Candidate]:
     """The papers' baseline, on raw counts, and a well-made one, on presence or absence."""
     penalties = study.size.inverse_penalties
     lighter = [c for c in penalties if c >= 0.003]  # features of 0 or 1 need larger weights
     return {
-        ("bow_lr", variant): Candidate(bow_lr(min_count), sentences, {"model__C": penalties}),
-        ("bow_binary", variant): Candidate(
+        ("bow_lr", variants[0]): Candidate(bow_lr(min_count), sentences, {"model__C": penalties}),
+        ("bow_binary", variants[1]): Candidate(
             bow_lr(min_count, binary=True), sentences, {"model__C": lighter}
         ),
     }
-
-
-def word_candidates(study: Study, sentences: Sentences, variant: str) -> dict[Key, Candidate]:
-    """The bags of words, and Deepr from a random start."""
-    grid = {"l2": study.size.network_penalties}
-    network = Candidate(DeeprClassifier(random_state=study.seed), sentences, grid)
-    return bags_of_words(study, sentences, variant) | {("cnn", variant): network}
 
 
 def care_candidates(
@@ -61,5 +114,5 @@ def care_candidates(
     return {
         CARE_LR: Candidate(utilisation_lr(), timelines, penalties, features),
         TREES: Candidate(trees, timelines, {"leaves": size.tree_leaves}, features),
-        PLUS: Candidate(deepr_plus(study.seed), timelines, per_fold={"pretrained": vectors}),
+        PLUS: network_candidate(study, deepr_plus(), timelines, False, {"pretrained": vectors}),
     }

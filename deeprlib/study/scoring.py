@@ -6,11 +6,10 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.present import anyone_seen, free_of_target, latest_discharges, seen_within
+from deeprlib.cohorts.scorable import anyone_seen, free_of_target, latest_discharges, seen_within
 from deeprlib.errors import UserError
 from deeprlib.explain.contributions import ABSENT
-from deeprlib.explain.names import motif_name
-from deeprlib.records.names import use_names
+from deeprlib.explain.names import Names
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
@@ -36,7 +35,7 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
     card = saved.card
     records = whole = _as_the_model_knows_them(card, records)
     own = [(*code, name) for word, name in card.names.items() if (code := parse_word(word))]
-    use_names([*records.names.rows(), *own])
+    names = Names.of([*records.names.rows(), *own])
     if card.onset:
         patients = free_of_target(records, as_of, card.onset)
     elif card.sequencing.moment == "discharge":
@@ -60,7 +59,7 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
         "patient_id",
         index_time=pl.col(shown).cast(pl.Datetime("us")),
         risk=pl.Series(saved.risks(sentences)),
-        reasons=_reasons(saved, sentences),
+        reasons=_reasons(saved, sentences, names),
     )
     table = patients.select("patient_id", "reason").join(
         scores, on="patient_id", how="left", maintain_order="left"
@@ -115,7 +114,7 @@ def _recent(records: Records, rows: pl.DataFrame, span: timedelta) -> Records:
     )
 
 
-def _reasons(saved: SavedModel, sentences: Sentences) -> pl.Series:
+def _reasons(saved: SavedModel, sentences: Sentences, names: Names) -> pl.Series:
     """The motifs that raise each risk most, with what each adds to the log odds."""
     added = pl.col("contribution") * saved.card.slope
     top = pl.concat(
@@ -126,8 +125,8 @@ def _reasons(saved: SavedModel, sentences: Sentences) -> pl.Series:
         .with_columns(pl.col("row") + first)
         for first in range(0, max(len(sentences), 1), EXPLAINED_AT_ONCE)
     )
-    names = {words: motif_name(words) for words in top["words"].unique()}
-    name = pl.col("words").replace_strict(names, return_dtype=pl.String)
+    named = {words: names.motif(words) for words in top["words"].unique()}
+    name = pl.col("words").replace_strict(named, return_dtype=pl.String)
     text = top.select("row", text=pl.format("{} [+{}]", name, added.round(2)))
     text = text.group_by("row").agg(pl.col("text").str.join("; "))
     nothing = pl.repeat("nothing raises the risk above the usual", len(sentences), eager=True)

@@ -1,25 +1,30 @@
 """A study: the settings, data, cache and output folder that a chapter works with."""
 
-import ast
+import re
 import shutil
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from deeprlib.evaluation.privacy import Privacy
+from deeprlib.explain.names import Names
 from deeprlib.paths import DATA
 from deeprlib.records.clean import make_records
-from deeprlib.records.names import use_names
 from deeprlib.records.readers import read_records
 from deeprlib.records.simulator import Simulation, simulate
 from deeprlib.records.tables import Records
 from deeprlib.study.cache import Cache
-from deeprlib.study.comparison import Comparison
 from deeprlib.study.output import private_folder, write_csv
 from deeprlib.study.settings import Settings, load_settings
 from deeprlib.study.sizes import SIZES
+
+if TYPE_CHECKING:
+    from deeprlib.study.comparison import Comparison
+
+PAPERMILLS = "# Parameters\n"  # how the cell that it injects begins
 
 
 class Study:
@@ -52,7 +57,7 @@ class Study:
         return study
 
     def _sibling(self, **changes: Any) -> "Study":
-        usual = {"seed": self.seed, "size": self.settings.size, "cluster": self.settings.cluster}
+        usual = self.settings.model_dump(include={"seed", "size", "cluster", "backend", "network"})
         return Study(self.chapter, Settings(**usual | changes))
 
     def records(self, profile: str = "hospital") -> Records:
@@ -65,11 +70,12 @@ class Study:
 
     @cached_property
     def _own_records(self) -> Records | None:
-        if not self.settings.data:
-            return None
-        records = read_records(self.settings.data, self.settings)
-        use_names(records.names.iter_rows())
-        return records
+        return read_records(self.settings.data, self.settings) if self.settings.data else None
+
+    @cached_property
+    def names(self) -> Names:
+        """Words in plain language, by the names that the user's records give where they do."""
+        return Names.of(self._own_records.names.iter_rows() if self._own_records else ())
 
     def simulation(self, profile: str) -> Simulation:
         if profile not in self._simulations:
@@ -79,7 +85,7 @@ class Study:
             )
         return self._simulations[profile]
 
-    def report(self, *comparisons: Comparison) -> None:
+    def report(self, *comparisons: "Comparison") -> None:
         """Add the comparisons' metrics to `metrics.csv`. Keep predictions and exact sizes."""
         for comparison in comparisons:
             self._reported.append(comparison.metrics())
@@ -102,23 +108,28 @@ def example_records() -> Records:
 
 
 def open_study(chapter: str, **parameters: Any) -> Study:
-    """The study for a notebook's parameters, of which None means "as in `config`, or default"."""
-    parameters |= _injected_parameters()
+    """The study for a notebook's parameters cell, where None is "as in `config`, or default"."""
+    parameters |= _typed_parameters()
     study = Study(chapter, load_settings(parameters.pop("config", None), parameters))
     shutil.rmtree(study.folder, ignore_errors=True)
     return study
 
 
-def _injected_parameters() -> dict[str, Any]:
-    """All that papermill set, so that any setting works, and a misspelt one is an error."""
+def _typed_parameters() -> dict[str, Any]:
+    """All that the parameters cell and papermill's set, so that any setting works there.
+
+    The cells are run again, since a later cell may have reused a name.
+    """
     from IPython import get_ipython
 
     shell = get_ipython()
-    cells = shell.user_ns["In"] if shell else []
-    return {
-        node.id: shell.user_ns[node.id]  # type: ignore[union-attr]
-        for cell in cells
-        if cell.startswith("# Parameters\n")
-        for node in ast.walk(ast.parse(cell))
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
+    namespace = shell.user_ns if shell else {"In": []}
+    typed: dict[str, Any] = {}
+    for cell in namespace["In"]:
+        if cell.startswith(PAPERMILLS):
+            exec(cell, dict(namespace), typed)
+        elif re.search(r"^config *=", cell, re.MULTILINE):
+            exec(cell, dict(namespace), typed := {})
+    if isinstance(typed.get("network"), SimpleNamespace):
+        typed["network"] = vars(typed["network"])
+    return {name: value for name, value in typed.items() if name != "SimpleNamespace"}

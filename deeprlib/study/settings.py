@@ -3,10 +3,17 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_origin, get_type_hints
 
 import yaml
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from deeprlib.cohorts.labelled import OWN_OUTCOME
 from deeprlib.cohorts.onset import OnsetRules
@@ -16,6 +23,8 @@ from deeprlib.records.options import ReadOptions, split_list
 
 
 class Settings(ReadOptions):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
     data: Path | None = Field(
         None, description="Folder of records. Without it, they are simulated."
     )
@@ -33,6 +42,12 @@ class Settings(ReadOptions):
         None,
         ge=1,
         description="Rarer readmission words become RAREWORD. By default 5 to 100, by corpus size.",
+    )
+    backend: Literal["fast", "keras"] = Field(
+        "fast", description="What trains the networks. Keras uses a GPU, if there is one."
+    )
+    network: dict[str, Any] = Field(
+        {}, description="Options for every network, such as `network.filters`. See below."
     )
     targets: dict[str, Target] = Field(
         TARGETS, description="The diseases of the onset study, and their codes. See below."
@@ -100,6 +115,27 @@ class Settings(ReadOptions):
             targets[name] = targets.get(name, {}) | target if isinstance(target, dict) else target
         return targets
 
+    @field_validator("network")
+    @classmethod
+    def _network_options(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Text becomes the type that the classifier declares, and is checked before any fit."""
+        if not given:
+            return given
+        from deeprlib.models.classifier import DeeprClassifier  # slow to import
+
+        types, options = get_type_hints(DeeprClassifier.__init__), {}
+        for name, value in given.items():
+            if name in ("vocabulary", "pretrained"):
+                raise ValueError(f"{name} is learned from the training patients, so is no setting")
+            if name not in types or name == "return":
+                raise ValueError(no_such("option", name, types))
+            if name in ("widths", "half_lives") and not isinstance(value, list | tuple | None):
+                value = split_list(str(value).strip("()"))
+            empty = value in ("", "null", "None", ["null"], ["None"])
+            options[name] = TypeAdapter(types[name]).validate_python(None if empty else value)
+        DeeprClassifier(**options).check_options()
+        return options
+
     @field_validator("*", mode="before")
     @classmethod
     def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
@@ -149,6 +185,8 @@ def _assign(values: dict[str, Any], keys: list[str], value: Any) -> None:
         if not isinstance(values.get(key), dict):
             values[key] = {}
         values = values[key]
+    if keys == ["network"] and isinstance(value, dict):  # a notebook's options join the file's
+        value = (values.get("network") or {}) | value
     values[keys[-1]] = value
 
 

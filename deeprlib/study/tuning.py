@@ -37,6 +37,13 @@ class Candidate:
         """With only the middle point of its grid."""
         return replace(self, grid={k: [v[(len(v) - 1) // 2]] for k, v in self.grid.items()})
 
+    def without_vectors(self) -> "Candidate":
+        """With no word2vec. A network then learns its vectors from a random start."""
+        estimator = clone(self.estimator)
+        if "embedding" in estimator.get_params():
+            estimator.set_params(embedding="trained")
+        return replace(self, estimator=estimator, per_fold={})
+
     def in_fold(self, number: int) -> "Candidate":
         learned = {name: values[number] for name, values in self.per_fold.items()}
         return replace(self, estimator=clone(self.estimator).set_params(**learned), per_fold={})

@@ -30,8 +30,8 @@ def read_records(
 ) -> Records:
     """Read the folder at `path`, in any supported format, or the export that a column map fits.
 
-    Without `needs_drugs`, MIMIC's are not opened. Other formats' drugs have dates of their own,
-    which can move the start or the end of observation, so they are read regardless. Records that
+    Without `needs_drugs`, drugs that are dated by their stays are not opened. Those with dates of
+    their own can move the start or the end of observation, so are read regardless. Records that
     are only to be scored, and not `to_learn_from`, may be mostly uncoded or unfinished.
     """
     options = options or ReadOptions()
@@ -49,7 +49,7 @@ def _read(path: Path, options: ReadOptions, needs_drugs: bool) -> Records:
         return wide.read(path, options.columns, options)
     for reader in READERS if path.is_dir() else (meds,):
         if reader.recognises(path):
-            if reader is mimic and not needs_drugs:
+            if not needs_drugs and getattr(reader, "DRUGS_DATED_BY_STAYS", False):
                 options = options.model_copy(update={"medications": False})
             return reader.read(path, options)
     if _is_fhir(path):

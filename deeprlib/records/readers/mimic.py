@@ -14,6 +14,7 @@ from deeprlib.records.stays import STAY
 from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, stacked
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
 
+DRUGS_DATED_BY_STAYS = True
 MODULES = ("hosp", "core")
 UNPLANNED = ("EMERGENCY", "URGENT", "EW EMER.", "DIRECT EMER.")
 PLANNED = ("ELECTIVE", "SURGICAL SAME DAY ADMISSION")

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
+from sklearn.base import clone
 
-from deeprlib.errors import Unsupported
+from deeprlib.errors import if_supported
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.counts import word_table
-from deeprlib.study.onset import Onset
-from deeprlib.study.readmission import Readmission
 from deeprlib.study.session import Study
-from deeprlib.study.task import Task
+from deeprlib.study.tasks import Task, supported_tasks
 from deeprlib.study.tuning import Candidate, Search, Tuned, tune
 
 
@@ -72,20 +71,26 @@ def inspect_networks(
     study: Study, diseases: int | None = None
 ) -> tuple[dict[str, Inspected], list[str]]:
     """Deepr's network and Che's, for at most `diseases`, and why any is missing."""
+    tasks, reasons = supported_tasks(study, ["readmission", *study.settings.targets])
     found: dict[str, Inspected] = {}
-    reasons = []
-    try:
-        readmission = Readmission(study, "prospective")
-        found[readmission.name] = Inspected.of(readmission, readmission.network())
-    except Unsupported as reason:
-        reasons.append(str(reason))
-    for disease in study.settings.targets:
-        if len(found.keys() - {"readmission"}) == diseases:
-            break
-        onset = Onset(study, disease, "prospective")
-        onset.folds = onset.folds[:1]
-        try:
-            found[onset.name] = Inspected.of(onset, onset.candidate("cnn", "W2v fine-tuned"))
-        except Unsupported as reason:
-            reasons.append(str(reason))
+    for name, task in list(tasks.items())[: diseases and diseases + ("readmission" in tasks)]:
+        task.folds = task.folds[:1]
+        network, why_not = if_supported(_inspected, task)
+        found |= {name: network} if network else {}
+        reasons += why_not
     return found, reasons
+
+
+def _inspected(task: Task) -> Inspected:
+    return Inspected.of(task, task.network(embedding="trained"))
+
+
+def retrained(networks: Sequence[Inspected], shift: int) -> list[Inspected]:
+    """The same networks on the same patients, from another seed and, for Deepr, another shuffle."""
+    seed, pairs = networks[0].task.study.seed + shift, []
+    for network in networks:
+        estimator = clone(network.candidate.estimator).set_params(random_state=seed)
+        sentences = network.task.rewritten(seed=seed).sentences
+        again = replace(network.candidate, estimator=estimator, inputs=sentences)
+        pairs.append((network.task, again))
+    return Inspected.each(pairs)

@@ -1,4 +1,4 @@
-"""Aggregate results on the public data sets, as they are stored in `data/results`."""
+"""Results that are data here: ours on the public data sets, and the papers' own."""
 
 import json
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import polars as pl
 
-from deeprlib.evaluation.metrics import Estimate
+from deeprlib.evaluation.metrics import Estimate, Scores
 from deeprlib.paths import DATA
 from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.output import replacing, write_csv
 
 LATER_PANELS = "MEPS readmission, later panels"
 NOISE = "Simulated readmission, no signal"
+TITLES = {"accuracy": "accuracy", "auroc": "AUROC", "auprc": "AUPRC", "max_f1": "max F1"}
 
 
 @dataclass(frozen=True)
@@ -64,3 +65,16 @@ class Record:
     def size(self, study: str, design: str = "prospective") -> tuple[int, int]:
         """The rows that a seed tests, and how many had the outcome."""
         return self.results.filter(study=study, design=design).select("n_test", "n_positive").row(0)
+
+
+def published(table: str) -> pl.DataFrame:
+    return pl.read_csv(DATA / "published" / f"{table}.csv")
+
+
+def beside(theirs: dict[str, Any], ours: Scores) -> dict[str, Any]:
+    """Table cells for each metric in a published row: ours, then the paper's."""
+    cells: dict[str, Any] = {}
+    for metric, title in TITLES.items():
+        if metric in theirs:
+            cells |= {title: ours[metric], f"paper's {title}": theirs[metric]}
+    return cells

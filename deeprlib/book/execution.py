@@ -16,8 +16,8 @@ from nbclient.exceptions import DeadKernelError
 from traitlets import default
 from traitlets.config import Config
 
+from deeprlib.book import site
 from deeprlib.errors import Unsupported, UserError
-from deeprlib.study import site
 from deeprlib.study.lifetime import ending_with_us
 
 

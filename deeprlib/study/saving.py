@@ -9,7 +9,7 @@ from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.sentences.words import code_word
 from deeprlib.study.saved import Card, SavedModel, refusal_file
 from deeprlib.study.sources import needed_sources, source_shares
-from deeprlib.study.task import Task
+from deeprlib.study.tasks import Task
 from deeprlib.study.tuning import Tuned
 
 
@@ -36,9 +36,7 @@ def keep_model(task: Task, *networks: Tuned) -> SavedModel | str:
 def _saveable(task: Task, model: DeeprClassifier, slope: float, intercept: float) -> SavedModel:
     study, fold, records = task.study, task.folds[0], task.records
     sequencing = task.care if model.counting_ else task.sequencing
-    sentences = (
-        task.timelines if model.counting_ else sequencing.sentences(records, task.cohort.rows)
-    )
+    sentences = task.timelines if model.counting_ else task.sentences
     words = model.vocabulary_.words
     names = records.names.select(code_word(pl.col("code")), "name")
     card = Card(

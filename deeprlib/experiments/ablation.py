@@ -13,7 +13,7 @@ from deeprlib.evaluation.metrics import Estimate
 from deeprlib.models.counting import is_code
 from deeprlib.study.comparison import Comparison, Key
 from deeprlib.study.contenders import PLUS
-from deeprlib.study.task import Task
+from deeprlib.study.tasks import Task
 from deeprlib.study.tuning import Candidate
 
 WHOLE: Key = ("deepr_plus", "nothing")

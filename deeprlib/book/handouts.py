@@ -6,9 +6,9 @@ from pathlib import Path
 import nbformat
 from pybtex.database import parse_file
 
+from deeprlib.book.runner import chapters
 from deeprlib.errors import UserError
 from deeprlib.paths import BOOK
-from deeprlib.study.runner import chapters
 
 BLANK = "# Your answer"
 

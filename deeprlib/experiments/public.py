@@ -13,25 +13,27 @@ import numpy as np
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Flow, Fold
-from deeprlib.cohorts.folds import may_learn_from
 from deeprlib.cohorts.splits import DEV_SHARE, TRAIN_SHARE, draw, split_at, with_split
 from deeprlib.errors import UserError
 from deeprlib.evaluation.metrics import Estimate
-from deeprlib.models.word2vec import word_vectors
+from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
+from deeprlib.experiments.che import RELU, SHUFFLED, che_model
+from deeprlib.experiments.recorded import LATER_PANELS, NOISE, Record
+from deeprlib.experiments.walks import BINARY, COUNTS, NETWORK, walks_without_signal
+from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.records.tables import Records
 from deeprlib.sentences import uci
-from deeprlib.study.ablation import ablate, changes, likeness_to_counting
 from deeprlib.study.cache import NUMERIC_LIBRARIES
-from deeprlib.study.comparison import Comparison, Key, Trial, compare, over_seeds
-from deeprlib.study.contenders import CARE_WORD2VEC, care_candidates, word_candidates
-from deeprlib.study.onset import RELU, SHUFFLED, Onset
-from deeprlib.study.readmission import Readmission
-from deeprlib.study.recorded import LATER_PANELS, NOISE, Record
+from deeprlib.study.comparison import Comparison, Key, Trial, compare, over_seeds, run_trials
+from deeprlib.study.contenders import (
+    bags_of_words,
+    care_candidates,
+    care_vectors,
+    network_candidate,
+)
 from deeprlib.study.session import Study
-from deeprlib.study.task import Task
-from deeprlib.study.trials import run_trials
+from deeprlib.study.tasks import Task
 from deeprlib.study.tuning import Candidate
-from deeprlib.study.walks import BINARY, COUNTS, NETWORK, walks_without_signal
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "meps": {"min_events": 10},
@@ -76,7 +78,7 @@ def compute_record(study: Study, folder: Path, tell: Callable[[str], object] = s
                 "admissions": len(stays),
             }
         },
-        "meps_median_words": np.median(Readmission(meps, "prospective").sentences().lengths),
+        "meps_median_words": np.median(Task(meps, "readmission").sentences.lengths),
         "meps_likeness_to_counting": round(
             likeness_to_counting(over_seeds(runs["MEPS readmission", "ablation"])), 4
         ),
@@ -84,7 +86,7 @@ def compute_record(study: Study, folder: Path, tell: Callable[[str], object] = s
     return Record(pl.DataFrame(rows, infer_schema_length=None), about)
 
 
-def later_panels(meps: Study) -> Readmission:
+def later_panels(meps: Study) -> Task:
     """Learn from the earlier panels, and test on the later ones."""
     records = meps.records()
     ids = records.patients["patient_id"]
@@ -94,7 +96,7 @@ def later_panels(meps: Study) -> Readmission:
     )
     records = replace(records, patients=records.patients.with_columns(split_at(position)))
     assert meps.settings.data is not None
-    return Readmission(meps.reading(meps.settings.data, records), "prospective")
+    return Task(meps.reading(meps.settings.data, records), "readmission")
 
 
 def _comparisons(
@@ -103,14 +105,14 @@ def _comparisons(
     """MEPS has few cases, so takes five folds for each seed. The two large sets take one split."""
     yield LATER_PANELS, "prospective", _of_task(later_panels(meps))
     for design in ("prospective", "paper"):
-        readmission = Readmission(meps, design, pooled=True)
+        readmission = Task(meps, "readmission", design, pooled=True)
         yield "MEPS readmission", design, _of_task(readmission)
         if design == "prospective":
             yield "MEPS readmission", "ablation", ablate(readmission)
         for disease in meps.settings.targets:
-            task = Onset(meps, disease, design, pooled=True)
+            task = Task(meps, disease, design, pooled=True)
             yield f"MEPS {task.name}", design, _of_task(task)
-        yield "DE-SynPUF readmission", design, _of_task(Readmission(synpuf, design))
+        yield "DE-SynPUF readmission", design, _of_task(Task(synpuf, "readmission", design))
     yield "UCI readmission", "prospective", _uci(meps, stays)
     first, *_, last = filter(None, walks_without_signal(meps)[0].trials().values())
     for design, (cohort, folds, models) in {"paper": first, "prospective": last}.items():
@@ -121,8 +123,8 @@ def _comparisons(
 
 def _of_task(task: Task) -> Comparison:
     candidates = task.contenders() if task.cohort.design == "prospective" else task.papers_models()
-    if isinstance(task, Onset) and task.cohort.design == "paper":
-        candidates |= {(name, ""): task.candidate(*key) for name, key in CHES_VARIANTS.items()}
+    if task.rules and task.cohort.design == "paper":
+        candidates |= {(name, ""): che_model(task, *key) for name, key in CHES_VARIANTS.items()}
     return _with_length(task.compare(candidates), candidates, task.folds)
 
 
@@ -143,15 +145,12 @@ def _uci(study: Study, stays: pl.DataFrame) -> Comparison:
     cohort = Cohort("readmission", "prospective", rows, Flow("stays", len(stays)), "", patients)
     folds = [cohort.split]
     whole = care[stays["patient_id"].is_last_distinct().to_numpy()]
-    corpora = [
-        whole[may_learn_from(patients["patient_id"], cohort, fold, seed, turn)]
-        for turn, fold in enumerate(folds)
-    ]
-    vectors = study.cache.map(word_vectors, [(one, *CARE_WORD2VEC, seed) for one in corpora])
-    candidates = word_candidates(study, codes[eligible], "codes")
+    vectors = care_vectors(study, cohort, folds, whole, patients["patient_id"])
+    candidates = bags_of_words(study, codes[eligible], ("codes", "codes"))
+    candidates["cnn", "codes"] = network_candidate(study, DeeprClassifier(), codes[eligible])
     candidates |= care_candidates(study, care[eligible], vectors)
     trial = Trial(cohort, folds, candidates)
-    (result,) = compare([trial], study.cache, study.size.resamples, seed)
+    (result,) = compare([trial], study)
     return _with_length(result, candidates, folds)
 
 

@@ -6,13 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from deeprlib.cohorts.cohort import Cohort
-from deeprlib.cohorts.folds import folds_for, onset_to_study, require_enough
-from deeprlib.cohorts.readmission import readmission_cohort
-from deeprlib.errors import Unsupported, UserError
+from deeprlib.errors import UserError, if_supported
 from deeprlib.records.readers import read_records
 from deeprlib.records.tables import Records, code_counts
 from deeprlib.study.settings import Settings
+from deeprlib.study.task_data import TaskData
 
 DESIGNS = ("prospective", "paper")
 WIDTH = 100
@@ -57,29 +55,18 @@ def _contents(records: Records) -> Facts:
     }
 
 
-def _cohort(records: Records, task: str, design: str, settings: Settings) -> tuple[Cohort, bool]:
-    """The book's cohort, and whether the book pools its folds."""
-    if task == "readmission":
-        return readmission_cohort(records, design, settings.seed), False
-    rules = settings.onset_rules(task, design)
-    cohort, _, pooled = onset_to_study(records, task, rules, design, settings.seed)
-    return cohort, pooled
-
-
-def _study(records: Records, task: str, design: str, settings: Settings) -> Facts:
-    facts: Facts = {"task": task, "design": design, "supported": True, "reason": None}
+def _study(records: Records, name: str, design: str, settings: Settings) -> Facts:
+    facts: Facts = {"task": name, "design": design, "supported": False, "reason": None}
     facts |= {"rows": 0, "cases": 0, "folds": 0, "excluded": {}}
-    try:
-        cohort, pooled = _cohort(records, task, design, settings)
-        folds = folds_for(cohort, settings.seed, pooled)
-        facts |= {"rows": len(cohort), "cases": int(cohort.labels.sum()), "folds": len(folds)}
+    task, reasons = if_supported(TaskData, records, settings, name, design, pooled=None)
+    if task:
+        cohort = task.cohort
+        facts |= {"rows": len(cohort), "cases": int(cohort.labels.sum()), "folds": len(task.folds)}
         facts["excluded"] = {why: rows for why, rows in cohort.flow.excluded.items() if rows}
-        if task != "readmission" and not settings.targets[task].judged(records)["matches"].any():
-            raise Unsupported(f"No diagnosis matches. List this data's codes in `targets.{task}`.")
-        require_enough(cohort, folds)
-    except Unsupported as reason:
-        facts |= {"supported": False, "reason": str(reason)}
-    return facts
+        reasons = [task.too_small]
+        if task.rules and not task.rules.target.judged(records)["matches"].any():
+            reasons = [f"No diagnosis matches. List this data's codes in `targets.{name}`."]
+    return facts | {"supported": not reasons[0], "reason": reasons[0] or None}
 
 
 def _as_text(facts: Facts) -> str:

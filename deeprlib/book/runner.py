@@ -10,13 +10,13 @@ import joblib
 import polars as pl
 import yaml
 
+from deeprlib.book import site
+from deeprlib.book.execution import execute
 from deeprlib.errors import UserError, no_such
 from deeprlib.paths import BOOK, DATA
 from deeprlib.records.labels import read_labels
 from deeprlib.records.readers import read_records
-from deeprlib.study import site
 from deeprlib.study.cache import code_digest, content_digest, records_digest
-from deeprlib.study.execution import execute
 from deeprlib.study.output import (
     claim,
     private_folder,

@@ -1,13 +1,34 @@
-"""What Che et al. conclude, as tests on paired differences."""
+"""The models of Che et al., by the names in their tables, and their conclusions as tests."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from deeprlib.evaluation.metrics import Scores
-from deeprlib.evaluation.verdicts import verdict
-from deeprlib.study.comparison import Comparison
-from deeprlib.study.onset import BINARY, BOW, CNN, RELU, SHUFFLED
+from deeprlib.evaluation.metrics import Scores, verdict
+from deeprlib.models import baselines
+from deeprlib.study.comparison import Comparison, Key
+from deeprlib.study.tasks import Task
+from deeprlib.study.tuning import Candidate
 
+NETWORK_INPUTS: dict[str, dict[str, Any]] = {
+    "W2v": {"embedding": "fixed"},
+    "Rand": {"embedding": "trained"},
+    "Raw": {"embedding": "one_hot"},
+    "W2v fine-tuned": {"embedding": "trained"},
+    "W2v fixed and fine-tuned": {"embedding": "both"},
+    "W2v one width": {"embedding": "fixed", "widths": (3,), "filters": 300},
+    "W2v with ReLU": {"embedding": "fixed", "activation": "relu"},
+    "W2v shuffled": {"embedding": "fixed"},
+}
+POOLINGS = {
+    "Rand-Sum": ("sum",),
+    "W2v-Ave": ("mean",),
+    "W2v-Sum": ("sum",),
+    "W2v-Max": ("max",),
+    "W2v-All": ("sum", "min", "max"),
+}
+CNN, BOW, BINARY = ("cnn", "W2v"), ("bow_lr", "BofW"), ("bow_binary", "binary BofW")
+RELU, SHUFFLED = ("cnn", "W2v with ReLU"), ("cnn", "W2v shuffled")
 CLOSE = 0.02  # what "among the best", "barely" and "comparable" are taken to allow
 POOLED_LR = ("pooled_lr", "W2v-All")
 BASELINES = [
@@ -15,6 +36,38 @@ BASELINES = [
     for kind, inputs in (("bow", "BofW"), ("pooled", "W2v-All"))
     for model in ("lr", "svm", "rf")
 ] + [BINARY]
+
+
+def che_model(task: Task, model: str, inputs: str) -> Candidate:
+    """`model` is cnn, bow_binary, or bow_ or pooled_ before lr, svm or rf."""
+    size, seed, pretrained = task.study.size, task.study.seed, inputs.startswith("W2v")
+    if (model, inputs) in (BOW, BINARY):
+        return task.bags_of_words()[model, inputs]
+    if model == "cnn":
+        network = task.network(pretrained, **NETWORK_INPUTS[inputs])
+        if (model, inputs) == SHUFFLED:
+            return replace(network, inputs=task.sentences.shuffled(seed))
+        return network
+
+    features: baselines.BagOfWords | baselines.PooledVectors = baselines.BagOfWords(task.min_count)
+    per_fold = {}
+    if inputs in POOLINGS:
+        dimension = task.network(False).estimator.embedding_dim
+        features = baselines.PooledVectors(POOLINGS[inputs], None, dimension, seed)
+        per_fold = {"features__vectors": task.vectors} if pretrained else {}
+    if model.endswith("rf"):
+        forest = baselines.Forest(features, random_state=seed)
+        return Candidate(forest, task.sentences, {"leaf_size": (1, 10)}, per_fold)
+    linear, grid = baselines.logistic_regression(), {"model__C": size.inverse_penalties}
+    if model.endswith("svm"):
+        # The hinge loss is steeper than the log loss, so the SVM's useful C is smaller.
+        linear = baselines.linear_svm()
+        grid = {"model__estimator__C": tuple(c / 10 for c in size.inverse_penalties[::2])}
+    return Candidate(baselines.linear_model(features, linear), task.sentences, grid, per_fold)
+
+
+def che_models(task: Task, keys: list[Key]) -> dict[Key, Candidate]:
+    return {key: che_model(task, *key) for key in keys}
 
 
 def judged(

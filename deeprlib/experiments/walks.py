@@ -2,29 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.folds import folds_for
 from deeprlib.cohorts.onset import MAX_EVENTS
-from deeprlib.cohorts.walk import both_cut, readmission_steps
-from deeprlib.errors import Unsupported
+from deeprlib.cohorts.variations import both_cut, readmission_steps
+from deeprlib.errors import if_supported
 from deeprlib.models.shortcuts import few_numbers_lr, length, length_and_gaps
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
-from deeprlib.study.comparison import Comparison, Trial
-from deeprlib.study.contenders import MODEL_NAMES, bags_of_words
-from deeprlib.study.onset import Onset
-from deeprlib.study.readmission import Readmission
+from deeprlib.study.comparison import Comparison, Trial, run_trials
+from deeprlib.study.contenders import LENGTH, MODEL_NAMES, bags_of_words
 from deeprlib.study.session import Study
-from deeprlib.study.task import Task
-from deeprlib.study.trials import run_trials
+from deeprlib.study.tasks import Task
 from deeprlib.study.tuning import Candidate
 
 NETWORK, COUNTS, BINARY = ("cnn", "walk"), ("bow_lr", "walk"), ("bow_binary", "walk")
-LENGTH, SHORTCUT = ("length_lr", "words"), ("shortcut", "walk")
-WALKERS = {key: MODEL_NAMES[key[0]] for key in (NETWORK, COUNTS, BINARY)} | {
-    LENGTH: MODEL_NAMES["length"]
-}
+SHORTCUT = ("shortcut", "walk")
+WALKERS = {key: MODEL_NAMES[key[0]] for key in (NETWORK, COUNTS, BINARY, LENGTH)}
 LAST_WORDS = 5
 NO_SIGNAL_PATIENTS = {"hospital": 16_000, "claims": 24_000}  # at most
 
@@ -50,11 +46,8 @@ class Walk:
     def trials(self) -> dict[str, Trial | None]:
         """The steps in order. None where the design that would lend its models is too small."""
         tasks = self.paper, self.prospective
-        models = {task: self._models(task) for task in tasks if not why_not(task)}
-        if isinstance(self.paper, Onset) and isinstance(self.prospective, Onset):
-            steps = _onset_steps(self.paper, self.prospective)
-        else:
-            steps = _readmission_steps(*tasks)
+        models = {task: self._models(task) for task in tasks if not task.too_small}
+        steps = STEPS[self.paper.sequencing.style](*tasks)
         return {
             name: self._trial(task, cohort, sentences, *models[task]) if task in models else None
             for name, task, cohort, sentences in steps
@@ -63,12 +56,10 @@ class Walk:
     def _models(self, task: Task) -> list[Candidate]:
         """The two bags of words and the network, with the penalties that suited `task`."""
         if self.quick:
-            if isinstance(task, Onset):
-                network = task.candidate("cnn", "Rand")
-            else:
-                assert isinstance(task, Readmission)
-                network = task.network("rand")
-            return [*bags_of_words(task.study, network.inputs, "").values(), network]
+            return [
+                *bags_of_words(task.study, task.sentences, ("", "")).values(),
+                task.network(False),
+            ]
         candidates = task.papers_models()
         tuned = task.compare(candidates).tuned
         models = []
@@ -89,7 +80,7 @@ class Walk:
         folds = folds_for(cohort, task.study.seed, task.pooled)
         if self.quick:
             folds = [Fold(test, dev, train) for train, dev, test in folds]
-        if isinstance(task, Onset):
+        if task.rules:
             shortcut = replace(binary, inputs=words.last(LAST_WORDS))
         else:
             shortcut = Candidate(few_numbers_lr(), length_and_gaps(words))
@@ -111,35 +102,22 @@ def take(walks: Sequence[Walk]) -> dict[str, dict[str, Comparison | None]]:
     return {name: {step: results.get((name, step)) for step in plans[name]} for name in plans}
 
 
-def why_not(task: Task) -> str:
-    """The reason that the data cannot support a task, if there is one."""
-    try:
-        task.require_enough()
-    except Unsupported as reason:
-        return str(reason)
-    return ""
-
-
 def supported_walks(study: Study) -> tuple[list[Walk], list[str]]:
     """Readmission and one disease, where the data allows, and the reasons for what it does not.
 
     The disease is diabetes, whose published score is the most surprising, unless another is
     supported in more designs.
     """
-    designs, walks, reasons = ("paper", "prospective"), [], []
-    try:
-        walks.append(Walk(Readmission(study, "paper"), Readmission(study, "prospective")))
-    except Unsupported as reason:
-        reasons.append(str(reason))
+    first, reasons = if_supported(_walk, study, "readmission")
+    walks = [first] if first else []
     diseases = []
     for disease in sorted(study.settings.targets, key=lambda name: name != "diabetes"):
-        paper, prospective = (Onset(study, disease, one, holdoff_days=0) for one in designs)
-        diseases.append(Walk(paper, prospective))
+        diseases.append(_walk(study, disease, holdoff_days=0))
         if not _obstacles(diseases[-1]):
             break
     walks.append(min(diseases, key=lambda walk: len(_obstacles(walk))))
     reasons += [reason for walk in walks for reason in _obstacles(walk)]
-    return [walk for walk in walks if len(_obstacles(walk)) < len(designs)], reasons
+    return [walk for walk in walks if len(_obstacles(walk)) < 2], reasons
 
 
 def walks_without_signal(study: Study) -> list[Walk]:
@@ -152,14 +130,16 @@ def walks_without_signal(study: Study) -> list[Walk]:
         )
         for name, most in NO_SIGNAL_PATIENTS.items()
     )
-    return [
-        Walk(Readmission(hospital, "paper"), Readmission(hospital, "prospective"), True),
-        Walk(Onset(claims, "diabetes", "paper"), Onset(claims, "diabetes", "prospective"), True),
-    ]
+    return [_walk(hospital, "readmission", quick=True), _walk(claims, "diabetes", quick=True)]
+
+
+def _walk(study: Study, name: str, quick: bool = False, **changes: Any) -> Walk:
+    paper, prospective = (Task(study, name, one, **changes) for one in ("paper", "prospective"))
+    return Walk(paper, prospective, quick)
 
 
 def _obstacles(walk: Walk) -> list[str]:
-    return list(filter(None, map(why_not, (walk.paper, walk.prospective))))
+    return [task.too_small for task in (walk.paper, walk.prospective) if task.too_small]
 
 
 def _readmission_steps(paper: Task, prospective: Task) -> Iterator[Step]:
@@ -170,7 +150,8 @@ def _readmission_steps(paper: Task, prospective: Task) -> Iterator[Step]:
             yield name, task, cohort, task.sequencing.sentences(records, cohort.rows)
 
 
-def _onset_steps(paper: Onset, prospective: Onset) -> Iterator[Step]:
+def _onset_steps(paper: Task, prospective: Task) -> Iterator[Step]:
+    assert paper.rules and prospective.rules
     records, rules = paper.records, paper.rules
 
     def cut(min_events: int, matched: bool) -> tuple[Cohort, Sentences]:
@@ -188,3 +169,6 @@ def _onset_steps(paper: Onset, prospective: Onset) -> Iterator[Step]:
     cohort, whole = cut(least, matched=False)
     yield "Take every control", paper, cohort, whole.last(MAX_EVENTS)
     yield "Cut at a landmark: prospective", prospective, prospective.cohort, prospective.sentences
+
+
+STEPS = {"deepr": _readmission_steps, "che": _onset_steps}

@@ -1,4 +1,4 @@
-"""Cohorts that lie between a paper's design and the prospective one. Only the audit uses them."""
+"""Variations on a cohort, for the audit: between the two designs, and split by time."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.cohort import Cohort, Flow
+from deeprlib.cohorts.cohort import Cohort, Flow, Fold
 from deeprlib.cohorts.onset import OnsetRules, matched_sets, onset_cohort, with_events
 from deeprlib.cohorts.readmission import HORIZON, days_after_index, discharges, one_discharge_each
 from deeprlib.cohorts.splits import draw
+from deeprlib.errors import Unsupported
 from deeprlib.records.tables import Records
 
 WASHOUT_DAYS = 365
+LATE_SHARE = 0.3
 
 
 def readmission_steps(
@@ -113,3 +115,26 @@ def washed_out(cohort: Cohort) -> Cohort:
     rows = cohort.rows.join(starts, on="patient_id", maintain_order="left")
     early = pl.col("onset") - pl.col("observed_from").dt.date() < timedelta(WASHOUT_DAYS)
     return replace(cohort, rows=rows.filter(~early.any().over("matched_to")))
+
+
+def split_by_time(cohort: Cohort, horizon: timedelta) -> Fold:
+    """Test on the test patients' late rows. Learn from labels that were known before the first.
+
+    A label is known `horizon` after its index time, whatever it turns out to be.
+    """
+    if not cohort.patients["observed_to"].count():
+        raise Unsupported("Each patient's dates are shifted, so there is no split by time.")
+    day = pl.col("index_time").dt.date()
+    opens = day.sort().get(int(len(cohort) * (1 - LATE_SHARE)))
+    kept = pl.when(pl.col("split") == "test").then(day >= opens).otherwise(day + horizon < opens)
+    return Fold.of(cohort.rows.select(pl.when(kept).then("split")).to_series())
+
+
+def from_any_time(cohort: Cohort, by_time: Fold, seed: int) -> Fold:
+    """The same test rows, and as many to learn from, but drawn from the whole period."""
+    random, usual = np.random.default_rng(seed), cohort.split
+    train, dev = (
+        np.sort(random.choice(rows, len(early), replace=False))
+        for rows, early in zip(usual[:2], by_time[:2], strict=True)
+    )
+    return Fold(train, dev, by_time.test)

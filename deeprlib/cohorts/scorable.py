@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from deeprlib.cohorts.episodes import episodes
+from deeprlib.cohorts.episodes import join_episodes
 from deeprlib.cohorts.onset import OnsetRules, input_events, with_events
 from deeprlib.cohorts.readmission import HORIZON
 from deeprlib.cohorts.targets import onsets
@@ -37,7 +37,7 @@ def on_the_day(records: Records, as_of: date | None) -> pl.DataFrame:
 
 def latest_discharges(records: Records, as_of: date | None) -> pl.DataFrame:
     patients = on_the_day(records, as_of)
-    latest = episodes(_stays_so_far(records, patients)).unique("patient_id", keep="last")
+    latest = join_episodes(_stays_so_far(records, patients)).unique("patient_id", keep="last")
     latest = latest.select("patient_id", "last_stay", "end_lost", index_time="end")
     index_time = pl.col("index_time")
     return _with_reasons(

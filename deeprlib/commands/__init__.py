@@ -1,0 +1,1 @@
+"""What each command of `deepr` does. `cli` declares their arguments."""

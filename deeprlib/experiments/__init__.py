@@ -1,0 +1,1 @@
+"""Experiments that several chapters run, or a chapter and `deepr record`."""

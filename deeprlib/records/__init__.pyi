@@ -1,0 +1,2 @@
+from .clean import make_records
+from .simulator import simulate
