@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from deeprlib import DeeprClassifier
-from deeprlib.models.plain import keras, layers
+from deeprlib.models.keras_model import keras, layers
 
 Records = list[list[str]]
 

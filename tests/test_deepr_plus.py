@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 
 from deeprlib import DeeprClassifier
 from deeprlib.evaluation.calibration import calibration
-from deeprlib.models.averaging import averaged
+from deeprlib.models.baselines import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.fitting import fit_model, predict_risk
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.ridge import blend, level
-from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
+from deeprlib.models.weights import averaged
 from deeprlib.sentences import uci
 from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.counts import word_counts

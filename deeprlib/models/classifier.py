@@ -1,31 +1,39 @@
 """Deepr as a scikit-learn classifier over lists of words."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
-from typing import Self
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from deeprlib.models.averaging import averaged
 from deeprlib.models.counting import CountingPath
-from deeprlib.models.initial import initial_vectors, initial_weights
-from deeprlib.models.network import Network
-from deeprlib.models.optimizers import DEFAULT_RATES
-from deeprlib.models.options import check_options
+from deeprlib.models.fast.network import Network, padded
+from deeprlib.models.fast.threads import own_threads
+from deeprlib.models.fast.training import DEFAULT_RATES, Epoch, StepOptions, fast_epoch
+from deeprlib.models.fitting import Labelled, log_loss
 from deeprlib.models.ridge import blend, level
-from deeprlib.models.threads import Spread, cores
-from deeprlib.models.training import Descent, fast_epoch, train
+from deeprlib.models.weights import averaged, initial_vectors, initial_weights
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    import keras
+
 WordLists = Sentences | Iterable[Sequence[str]]
-Labelled = tuple[Sentences, np.ndarray]
+CHOICES = {
+    "embedding": ("trained", "fixed", "both", "one_hot"),
+    "activation": ("relu", "tanh"),
+    "optimizer": tuple(DEFAULT_RATES),
+    "backend": ("fast", "keras"),
+}
 PATH_SHARES = (0.3, 0.75)  # of convolutions and of counts, until development patients say otherwise
 
 
@@ -39,7 +47,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     widths : window sizes, in words.
     epochs, batch_size : passes over the data, and records in each step.
     min_count : rarer words become RAREWORD. None scales the paper's 100 to the corpus.
-    random_state : one seed gives the same bits in any process, on any number of threads.
+    random_state : on the fast backend, one seed gives the same bits on any number of threads.
     max_words : only this many words from the end of a record are read. None reads all.
     vocabulary : use this one, and ignore `min_count`.
     pretrained : word -> starting vector. All are rescaled by one factor; other words start random.
@@ -61,7 +69,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     classes_, vocabulary_ : the two labels and the known words.
-    weights_ : the arrays that `deeprlib.models.network` lists.
+    weights_ : the arrays that `deeprlib.models.fast.network` lists.
     counting_ : the `CountingPath`, or None.
     embeddings_ : a vector for each word of the vocabulary.
     filter_widths_ : the width of the filter behind each column of `transform`.
@@ -118,11 +126,12 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.half_lives = half_lives
         self.backend = backend
 
+    @own_threads()
     def fit(
         self, X: WordLists, y: ArrayLike, validation_data: tuple[WordLists, ArrayLike] | None = None
     ) -> Self:
         """Run all epochs or, given `validation_data`, keep the one with its lowest log loss."""
-        check_options(self.get_params(deep=False))
+        self._check_options()
         X = Sentences.of(X)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -133,34 +142,54 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         dev = None if validation_data is None else self._labelled(*validation_data)
 
         rng = np.random.default_rng(self.random_state)
-        with cores() as spread:
-            runs = [self._train(data, dev, rng, spread) for _ in range(self.seeds)]
-            self.network_ = averaged([network for network, *_ in runs])
-            _, self.history_, self.best_epoch_ = runs[0]
-            self.stop_ = {"epochs": np.mean([epoch for *_, epoch in runs])}
-            self.counting_: CountingPath | None = None
-            if self.half_lives is not None:
-                self._add_counting(self.half_lives, data, dev)
+        networks, histories, epochs = zip(
+            *(self._train(data, dev, rng) for _ in range(self.seeds)), strict=True
+        )
+        self.network_ = averaged(networks)
+        self.history_, self.best_epoch_ = histories[0], epochs[0]
+        self.stop_ = {"epochs": np.mean(epochs)}
+        self.counting_: CountingPath | None = None
+        if self.half_lives is not None:
+            self._add_counting(self.half_lives, data, dev)
         return self
 
-    def _train(
-        self, data: Labelled, dev: Labelled | None, rng: np.random.Generator, spread: Spread
-    ) -> tuple[Network, list[dict[str, float]], int]:
+    def _start(self, labels: np.ndarray, rng: np.random.Generator) -> tuple[Network, Epoch]:
+        """An untrained network, and the backend's way to train it."""
         widths = np.repeat(sorted(self.widths), self.filters)
         vectors = initial_vectors(self.vocabulary_.words, self.embedding_dim, self.pretrained, rng)
-        weights = initial_weights(vectors, self.embedding, widths, self.hidden, data[1].mean(), rng)
+        weights = initial_weights(vectors, self.embedding, widths, self.hidden, labels.mean(), rng)
         network = Network(weights, widths, self.activation)
         rate = self.learning_rate or DEFAULT_RATES[self.optimizer]
-        decay = self.l2 / len(data[1])
-        descent = Descent(self.optimizer, rate, decay, self.dropout, self.batch_size)
-        if self.backend == "keras":
-            from deeprlib.models.plain import keras_epoch
+        options = StepOptions(self.optimizer, rate, self.l2 / len(labels), self.dropout)
+        if self.backend == "fast":
+            return network, fast_epoch(network, options, rng)
+        from deeprlib.models.keras_model import keras_epoch  # slow to import
 
-            epoch = keras_epoch(network, descent, rng)
-        else:
-            epoch = fast_epoch(network, descent, rng, spread)
-        data, dev = (self._trim(data[0]), data[1]), dev and (self._trim(dev[0]), dev[1])
-        return network, *train(network, epoch, data, dev, self.epochs, self.patience, rng, spread)
+        return network, keras_epoch(network, options, rng)
+
+    def _train(
+        self, data: Labelled, dev: Labelled | None, rng: np.random.Generator
+    ) -> tuple[Network, list[dict[str, float]], int]:
+        """A network at its best epoch, its history, and that epoch, counted from 1."""
+        sentences, labels = self._trim(data[0]), data[1]
+        network, run_epoch = self._start(labels, rng)
+        history: list[dict[str, float]] = []
+        best_epoch, best_loss, best_weights = self.epochs, np.inf, network.weights
+        cuts = range(self.batch_size, len(labels), self.batch_size)
+        for epoch in range(1, self.epochs + 1):
+            batches = np.split(rng.permutation(len(labels)), cuts)
+            total = np.cumsum(run_epoch((sentences[rows], labels[rows]) for rows in batches))[-1]
+            history.append({"epoch": epoch, "train_loss": float(total) / len(labels)})
+            if not all(np.isfinite(weight).all() for weight in network.weights.values()):
+                raise ValueError(f"Training diverged in epoch {epoch}: lower learning_rate.")
+            if dev is None:
+                continue
+            loss = history[-1]["dev_loss"] = log_loss(network.logits(self._trim(dev[0])), dev[1])
+            if loss < best_loss:
+                best_epoch, best_loss, best_weights = epoch, loss, deepcopy(network.weights)
+            elif self.patience is not None and epoch - best_epoch >= self.patience:
+                break
+        return replace(network, weights=best_weights), history, best_epoch
 
     def _add_counting(
         self, half_lives: Sequence[float], data: Labelled, dev: Labelled | None
@@ -198,12 +227,12 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             self.counting_ = replace(self.counting_, weights=self.counting_.weights * scale)
         return self
 
+    @own_threads()
     def decision_function(self, X: WordLists) -> np.ndarray:
         """The log odds of `classes_[1]`."""
         check_is_fitted(self, "network_")
         whole = self.vocabulary_.encode(Sentences.of(X))
-        with cores() as spread:
-            logits = self.network_.logits(self._trim(whole), spread).astype(float)
+        logits = self.network_.logits(self._trim(whole)).astype(float)
         return logits + self.counting_.logits(whole) if self.counting_ else logits
 
     def predict_proba(self, X: WordLists) -> np.ndarray:
@@ -222,6 +251,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self, "network_")
         return np.array([f"filter{n}" for n in range(len(self.filter_widths_))], object)
 
+    @own_threads()
     def winners(self, X: WordLists) -> tuple[np.ndarray, np.ndarray]:
         """The patient vectors, and where each value's window starts in the trimmed sentence.
 
@@ -229,8 +259,24 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         wins. An empty record has responses of 0, before bias and activation, and starts of 0.
         """
         check_is_fitted(self, "network_")
-        with cores() as spread:
-            return self.network_.winners(self.encode(X), spread)
+        return self.network_.winners(self.encode(X))
+
+    def to_keras(self) -> "keras.Model":
+        """A plain Keras model that maps `pad(X)` to `predict_proba(X)[:, 1]`."""
+        check_is_fitted(self, "network_")
+        if self.counting_:
+            raise ValueError(
+                "Only the papers' networks have a Keras form, and this one has a counting path, "
+                "as Deepr+ does. Fit it with half_lives=None, or score it with predict_proba."
+            )
+        from deeprlib.models.keras_model import from_network  # slow to import
+
+        return from_network(self.network_)
+
+    def pad(self, X: WordLists) -> np.ndarray:
+        """A row for each record: `vocabulary_.words[n]` is `n + 1`, and 0 fills the rest."""
+        check_is_fitted(self, "network_")
+        return padded(self.encode(X))
 
     def encode(self, X: WordLists) -> Sentences:
         """The sentences as the network reads them: trimmed, with RAREWORD for unknown words."""
@@ -268,3 +314,28 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if not len(labels) or not np.isin(labels, self.classes_).all():
             raise ValueError(f"validation_data needs records labelled {self.classes_.tolist()}.")
         return sentences, labels == self.classes_[1]
+
+    def _check_options(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
+        for name in ("embedding_dim", "filters", "epochs", "batch_size", "seeds"):
+            check_scalar(getattr(self, name), name, Integral, min_val=1)
+        for name, least in (("min_count", 0), ("max_words", 1), ("patience", 1)):
+            if getattr(self, name) is not None:
+                check_scalar(getattr(self, name), name, Integral, min_val=least)
+        if np.ndim(self.widths) != 1 or not len(self.widths):
+            raise ValueError(f"widths must be like (3, 4, 5), not {self.widths!r}.")
+        for width in self.widths:
+            check_scalar(width, "widths", Integral, min_val=1)
+        check_scalar(self.hidden, "hidden", Integral, min_val=0)
+        check_scalar(self.l2, "l2", Real, min_val=0)
+        check_scalar(self.dropout, "dropout", Real, min_val=0, max_val=1, include_boundaries="left")
+        if self.learning_rate is not None and not self.learning_rate > 0:
+            raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}.")
+        if self.seeds > 1 and (self.embedding != "trained" or self.hidden):
+            raise ValueError('seeds above 1 needs embedding="trained" and hidden=0.')
+        if self.half_lives is not None and not all(days > 0 for days in self.half_lives):
+            raise ValueError(f"half_lives must be positive, not {self.half_lives!r}.")
+        if self.embedding == "one_hot" and self.pretrained is not None:
+            raise ValueError('embedding="one_hot" has no word vectors, so cannot use pretrained.')

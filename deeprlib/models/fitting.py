@@ -22,6 +22,10 @@ class Attempt(NamedTuple):
     spread: float  # the standard deviation of a network's log odds in training, if it is not kept
 
 
+def log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.logaddexp(0, np.where(labels, -logits, logits), dtype=float).mean())
+
+
 def fit_model(
     estimator: BaseEstimator, train: Labelled, dev: Labelled | None = None
 ) -> BaseEstimator:

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from deeprlib.models.network import log_loss
+from deeprlib.models.fitting import log_loss
 
 ROUNDS, STEPS_PER_ROUND = 6, 25
 
@@ -59,7 +59,7 @@ def grouped_ridge(
     """
     ties, own = ties.astype(np.float32), inputs.shape[1]
 
-    def spread(weights: np.ndarray) -> np.ndarray:
+    def combined(weights: np.ndarray) -> np.ndarray:
         return (weights[:own] + ties @ weights[own:]).astype(np.float32)
 
     def gather(rows: np.ndarray) -> np.ndarray:
@@ -70,7 +70,7 @@ def grouped_ridge(
         scaled: np.ndarray, scale: np.ndarray, mean: np.ndarray, penalty: np.ndarray
     ) -> tuple[float, np.ndarray]:
         weights, middle = (scaled * scale)[:-1], scaled[-1] * scale[-1]
-        odds = inputs @ spread(weights) + (middle - mean @ weights)
+        odds = inputs @ combined(weights) + (middle - mean @ weights)
         errors = expit(odds) - labels
         value = log_loss(odds, labels) * len(labels) + penalty @ weights**2 / 2
         slopes = gather(errors) - mean * errors.sum() + penalty * weights
@@ -79,7 +79,7 @@ def grouped_ridge(
     squares = inputs.power(2), (inputs @ ties.toarray()) ** 2
     weights, bias, penalties = np.zeros(len(groups)), logit(labels.mean()), first_penalties
     for turn in range(ROUNDS):
-        risks = expit(inputs @ spread(weights) + bias)
+        risks = expit(inputs @ combined(weights) + bias)
         variances = (risks * (1 - risks)).astype(np.float32)
         total = variances.sum()
         mean = gather(variances) / total
@@ -95,4 +95,4 @@ def grouped_ridge(
         arguments, options = (scale, mean, penalties[groups]), {"maxiter": STEPS_PER_ROUND}
         found = minimize(loss, start, arguments, "L-BFGS-B", jac=True, options=options).x * scale
         weights, bias = found[:-1], found[-1] - mean @ found[:-1]
-    return spread(weights), float(bias)
+    return combined(weights), float(bias)

@@ -64,12 +64,3 @@ def word_vectors(
         workers=1,
     )
     return WordVectors(model.wv.index_to_key, model.wv.vectors)
-
-
-def nearest_words(vectors: WordVectors, word: str, among: list[str]) -> list[tuple[str, float]]:
-    """The other words of `among`, with their cosine to `word`, nearest first."""
-    others = [other for other in among if other != word and other in vectors]
-    matrix = np.array([vectors[name] for name in [word, *others]])
-    matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
-    cosines = (matrix[1:] @ matrix[0]).tolist()
-    return sorted(zip(others, cosines, strict=True), key=lambda pair: -pair[1])

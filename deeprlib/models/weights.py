@@ -1,10 +1,11 @@
-"""The network's weights before training."""
+"""A network's weights before training, and the mean of several networks after it."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from deeprlib.models.network import Weights
+from deeprlib.models.fast.network import Network, Weights
 
 # Root mean square of the starting vectors. Larger pretrained ones hold codes with similar
 # neighbours together so firmly that training cannot tell them apart.
@@ -66,3 +67,27 @@ def initial_weights(
     weights["output"] = glorot(inputs + 1, inputs)
     weights["output_bias"] = np.log([base_rate / (1 - base_rate)])
     return {name: weight.astype(np.float32) for name, weight in weights.items()}
+
+
+def averaged(networks: Sequence[Network]) -> Network:
+    """One network with the mean of their log odds. They must be alike, with linear heads."""
+    if len(networks) == 1:
+        return networks[0]
+
+    def each(name: str) -> list[np.ndarray]:
+        return [network.weights[name] for network in networks]
+
+    first = networks[0]
+    widths = np.tile(first.filter_widths, len(networks))
+    order = np.argsort(widths, kind="stable")
+    taps = first.taps[:, : len(first.filter_widths)]
+    rows = [np.where(taps < 0, -1, taps + n * (taps.max() + 1)) for n in range(len(networks))]
+    kernel_rows = np.hstack(rows)[:, order]
+    weights = {
+        "embedding": np.hstack(each("embedding")),
+        "kernel": block_diag(*each("kernel"))[kernel_rows[kernel_rows >= 0]],
+        "bias": np.concatenate(each("bias"))[order],
+        "output": np.concatenate(each("output"))[order] / len(networks),
+        "output_bias": np.mean(each("output_bias"), axis=0),
+    }
+    return Network(weights, widths[order], first.activation)

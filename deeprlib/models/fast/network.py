@@ -16,11 +16,13 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
-from deeprlib.models import kernels
-from deeprlib.models.lanes import LANES, MOST_LANES
-from deeprlib.models.threads import Spread, in_turn
+from deeprlib.models.fast import kernels
+from deeprlib.models.fast.lanes import LANES, MOST_LANES
+from deeprlib.models.fast.threads import in_parallel
+from deeprlib.models.fitting import log_loss
 from deeprlib.sentences.corpus import Sentences
 
 Weights = dict[str, np.ndarray]
@@ -44,8 +46,12 @@ class Batch(NamedTuple):
         return cls(*kernels.renumber(*stream, len(sentences.lexicon)))
 
 
-def log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
-    return float(np.logaddexp(0, np.where(labels, -logits, logits), dtype=float).mean())
+def padded(sentences: Sentences) -> np.ndarray:
+    """The sentences as Keras reads them: a row each, of word numbers from 1 and then zeros."""
+    present = np.arange(sentences.lengths.max(initial=1)) < sentences.lengths[:, None]
+    numbers = np.zeros(present.shape, np.int32)
+    numbers[present] = sentences.tokens[sentences.positions()] + 1
+    return numbers
 
 
 @dataclass
@@ -66,29 +72,23 @@ class Network:
         reached = np.arange(widths.max())[:, None] < widths
         return np.where(reached, reached.cumsum().reshape(reached.shape) - 1, -1)
 
-    def logits(self, sentences: Sentences, spread: Spread = in_turn) -> np.ndarray:
+    def logits(self, sentences: Sentences) -> np.ndarray:
         logits = np.empty(len(sentences), np.float32)
         for start in range(0, len(sentences), SCORED_AT_ONCE):
             rows = slice(start, start + SCORED_AT_ONCE)
             batch = Batch.of(sentences[rows])
-            pooled, _ = self._pool(batch, *self._factors(batch.words), spread, track=False)
+            pooled, _ = self._pool(batch, *self._factors(batch.words), track=False)
             logits[rows] = self._head(pooled)[0]
         return logits
 
-    def winners(
-        self, sentences: Sentences, spread: Spread = in_turn
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def winners(self, sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
         """Each filter's pooled value in each record, and where its winning window starts."""
         batch = Batch.of(sentences)
-        pooled, winner = self._pool(batch, *self._factors(batch.words), spread)
+        pooled, winner = self._pool(batch, *self._factors(batch.words))
         return np.ascontiguousarray(pooled), winner
 
     def gradients(
-        self,
-        sentences: Sentences,
-        labels: np.ndarray,
-        keep: np.ndarray | float = 1.0,
-        spread: Spread = in_turn,
+        self, sentences: Sentences, labels: np.ndarray, keep: np.ndarray | float = 1.0
     ) -> tuple[float, Weights, np.ndarray]:
         """The mean log loss, its gradients, and the words that the `BY_WORD` ones cover.
 
@@ -96,12 +96,22 @@ class Network:
         """
         batch = Batch.of(sentences)
         vectors, kernel = self._factors(batch.words)
-        pooled, winner = self._pool(batch, vectors, kernel, spread)
+        pooled, winner = self._pool(batch, vectors, kernel)
         loss, gradients, d_pooled = self._head_gradients(pooled * keep, labels)
         d_best = d_pooled * keep * self._slope(pooled)
         gradients["bias"] = d_best.sum(0)
-        d_table = kernels.table_gradient(d_best, winner, self.taps, batch.tokens, batch.bounds)
-        gradients |= self._factor_gradients(d_table, vectors, kernel, spread)
+        words, taps, values = kernels.table_gradient(d_best, winner, self.taps, *batch[1:])
+        if vectors is None:
+            gradients["table"] = sparse.coo_array((values, (words, taps)), kernel.T.shape).toarray()
+            return loss, gradients, batch.words
+        gradients["kernel"] = np.zeros_like(kernel)
+        products = [(taps, words, values, vectors, gradients["kernel"])]
+        if "embedding" in self.weights:
+            shape = len(vectors), self.weights["embedding"].shape[1]
+            gradients["embedding"] = np.zeros(shape, np.float32)
+            products.append((words, taps, values, kernel, gradients["embedding"]))
+        work = len(batch.tokens) * kernel.size
+        in_parallel(lambda product: kernels.sparse_product(*product), products, work)
         return loss, gradients, batch.words
 
     def table(self, words: np.ndarray) -> np.ndarray:
@@ -132,42 +142,16 @@ class Network:
         channels = [self.weights[name].take(words, 0) for name in CHANNELS if name in self.weights]
         return np.hstack(channels) if len(channels) > 1 else channels[0], self.weights["kernel"]
 
-    def _factor_gradients(
-        self,
-        d_table: tuple[np.ndarray, ...],
-        vectors: np.ndarray | None,
-        kernel: np.ndarray,
-        spread: Spread,
-    ) -> Weights:
-        words, taps, values = d_table
-        if vectors is None:
-            dense = np.zeros(kernel.T.shape, np.float32)
-            kernels.densify(words, taps, values, dense)
-            return {"table": dense}
-        gradients = {"kernel": np.zeros_like(kernel)}
-        products = [(taps, words, values, vectors, gradients["kernel"])]
-        if "embedding" in self.weights:
-            shape = len(vectors), self.weights["embedding"].shape[1]
-            gradients["embedding"] = np.zeros(shape, np.float32)
-            products.append((words, taps, values, kernel, gradients["embedding"]))
-        spread(lambda product: kernels.sparse_product(*product), products)
-        return gradients
-
     def _pool(
-        self,
-        batch: Batch,
-        vectors: np.ndarray | None,
-        kernel: np.ndarray,
-        spread: Spread,
-        track: bool = True,
+        self, batch: Batch, vectors: np.ndarray | None, kernel: np.ndarray, track: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
         """The pooled vectors and, if tracked, the winning windows' starts (else no rows)."""
-        filters, padded = len(self.filter_widths), self.taps.shape[1]
-        best = np.empty((len(batch.bounds) - 1, padded), np.float32)
-        winner = np.empty((len(best) if track else 0, padded), np.float32)
+        filters, columns = len(self.filter_widths), self.taps.shape[1]
+        best = np.empty((len(batch.bounds) - 1, columns), np.float32)
+        winner = np.empty((len(best) if track else 0, columns), np.float32)
         inputs = vectors, kernel, self.taps, batch.tokens, batch.bounds
         block = partial(kernels.max_pool, *inputs, best, winner if track else None)
-        spread(block, range(0, filters, LANES))
+        in_parallel(block, range(0, filters, LANES), len(batch.tokens) * kernel.size)
         # The activation is monotone, so it can wait until after the max.
         best[:, :filters] += self.weights["bias"]
         return self._activate(best[:, :filters]), winner[:, :filters].astype(np.int32)

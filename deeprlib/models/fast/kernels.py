@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import njit, uint64
 
-from deeprlib.models.lanes import LANES, add, add_product, full, if_greater, load, store
+from deeprlib.models.fast.lanes import LANES, add, add_product, full, if_greater, load, store
 
 compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
@@ -178,10 +178,3 @@ def sparse_product(
         row, column, value = uint64(rows[entry]), uint64(columns[entry]), values[entry]
         for k in range(out.shape[1]):
             out[row, k] += value * dense[column, k]
-
-
-@compiled
-def densify(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
-    """Add a sparse matrix to `out`."""
-    for entry in range(len(values)):
-        out[rows[entry], columns[entry]] += values[entry]
