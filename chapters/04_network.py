@@ -26,9 +26,12 @@ size = None  # small, default or paper
 seed = None
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+import inspect
 import time
 
 import numpy as np
+from IPython.display import Markdown
+from sklearn.metrics import log_loss, roc_auc_score
 
 from deeprlib import DeeprClassifier
 from deeprlib.cohorts.readmission import readmission_cohort
@@ -52,17 +55,22 @@ sentence = ["kidney", "knee", "heart", "kidney", "knee"]
 x = np.array([embedding[word] for word in sentence])
 
 # %% [markdown]
-# A filter of width $k$ has a vector of weights $W_j$ for each place in its window. Its response
-# at position $t$, and its **pooled** value for the sentence, are
+# A filter of width $k$ has a vector of weights $W_j$ for each place in its window. In a sentence
+# of $n$ words $x_0, \dots, x_{n-1}$, its response to the window that starts at $t$, and its
+# **pooled** value, are
 #
-# $$z_t = \mathrm{ReLU}\Big(b + \sum_{j=0}^{k-1} W_j \, x_{t+j}\Big), \qquad \bar z = \max_t z_t
-# .$$
+# $$z_t = \mathrm{ReLU}\Big(b + \sum_{j=0}^{k-1} W_j \, x_{t+j}\Big), \qquad
+# \bar z = \max_{1-k \,\le\, t \,<\, n} z_t .$$
 #
-# These are the paper's equations 2 and 3. This filter wants `heart` and then `kidney`. Its bias
-# makes sure that one of them is not enough.
+# These are the paper's equations 2 and 3, with the ends of the sentence spelled out. A window may
+# overhang either end as long as it holds one word, and $x$ is zero outside the sentence. So a
+# sentence that is shorter than the filter still gets a response.
+#
+# This filter wants `heart` and then `kidney`. Its bias makes sure that one of them is not enough.
 
 # %%
 W, b = np.array([[1, 0], [0, 1]]), -1
+x = np.pad(x, [(1, 1), (0, 0)])  # a vector of zeros beyond each end
 z = [int(max(b + W[0] @ x[t] + W[1] @ x[t + 1], 0)) for t in range(len(x) - 1)]
 print("responses:", z, " pooled:", max(z))
 
@@ -134,18 +142,51 @@ show_table({"model": name, "test accuracy": value} for name, value in accuracy.i
 #
 # ## The same network in Keras
 #
-# `PlainDeepr` is the textbook version: an `Embedding`, a `Conv1D` for each width, a max that
-# ignores padding, and a `Dense` layer. It takes the weights that we just trained.
+# This function is the whole network, for both papers. Deepr has one trained embedding and no
+# hidden layer. Che's network uses `tanh` and a hidden layer, and may add a fixed embedding.
+
+# %% tags=["remove-input"]
+from deeprlib.models.keras_model import deepr_model
+
+Markdown(f"```python\n{inspect.getsource(deepr_model)}```")
+
+# %% [markdown]
+# Keras needs a rectangle of numbers, so `pad` numbers the words from 1 and fills short rows with
+# zeros. The model gives that **padding** a vector of zeros, and lets no window of padding alone
+# win. A patient's risk therefore does not depend on how long the other records are.
 
 # %%
-from deeprlib.models.plain import PlainDeepr, pad
-
 deepr = models["Deepr"]
-plain = PlainDeepr(deepr.network_)
-layers = [*plain.embeddings, *plain.convolutions, *plain.head]
+deepr.pad([["heart", "kidney", "w3"], ["kidney"], []])
+
+# %% [markdown]
+# `to_keras` builds the model, and gives it the weights that we just trained. You can save it as a
+# `.keras` file, and load it where this library is not installed.
+
+# %%
+in_keras = deepr.to_keras()
 show_table(
-    {"layer": type(one).__name__, "weights": one.count_params()} for one in layers
+    {"layer": layer.name, "kind": type(layer).__name__, "weights": layer.count_params()}
+    for layer in in_keras.layers
+    if layer.weights
 )
+
+# %% [markdown]
+# ## How it is trained
+#
+# Training minimises the **log loss** of the risks $p_i$ against the labels $y_i$, plus a penalty
+# on the squared weights $w$ of the filters and the dense layers. Over $N$ records that is
+#
+# $$-\frac{1}{N} \sum_i \big(y_i \log p_i + (1 - y_i) \log (1 - p_i)\big)
+# + \frac{\lambda}{2N} \sum w^2 .$$
+#
+# The option `l2` is $\lambda$, and `decay` in the code above is $\lambda / N$.
+
+# %% tags=["remove-input"]
+say(f"""The optimiser is Adam for Deepr, and AdaDelta for Che's network. Each step takes a batch of
+{deepr.batch_size} records, and **dropout** hides a random {deepr.dropout:.0%} of each patient
+vector. Deepr passes over the data {deepr.epochs} times, and each pass is an **epoch**. Given
+development patients, it keeps the epoch with the lowest log loss on them.""")
 
 # %% [markdown]
 # ## Why the fast version is exact
@@ -164,33 +205,65 @@ show_table(
 
 # %%
 table = {word: W @ vector for word, vector in embedding.items()}
-sums = [
-    table[sentence[t]][0] + table[sentence[t + 1]][1] for t in range(len(sentence) - 1)
-]
+words = ["", *sentence, ""]
+table[""] = [0, 0]  # beyond the ends
+sums = [table[words[t]][0] + table[words[t + 1]][1] for t in range(len(words) - 1)]
 assert max(max(sums) + b, 0) == max(z)
 
 # %% [markdown]
 # And here are the two full networks, side by side.
 
 # %%
-from_keras = plain.predict(pad(deepr.encode(puzzle)), batch_size=256, verbose=0)[:, 0]
-difference = np.abs(from_keras - deepr.decision_function(puzzle)).max()
-print(f"largest difference in log odds: {difference:.1e}")
+from_keras = in_keras.predict(deepr.pad(puzzle), batch_size=256, verbose=0)
+difference = np.abs(from_keras - deepr.predict_proba(puzzle)[:, 1]).max()
+print(f"largest difference in risk: {difference:.1e}")
 
 # %% [markdown]
-# That is rounding error. The saving is real, though. We time two epochs on the simulated
-# sentences, once with each backend.
+# That is rounding error.
+#
+# ## Where the two backends differ
+#
+# The same weights give the same risks and the same gradients. Training with `backend="keras"`
+# still ends at other weights than training with `backend="fast"`, for two reasons.
+#
+# - The fast backend updates only the words in the batch. Keras updates every word at every step,
+# so Adam's momentum keeps moving a word for a while after it was last seen.
+# - They start from the same weights, but draw different batches and different dropout.
+#
+# Does that matter? We train a small Deepr on the simulated patients with each backend and several
+# seeds, and score it on patients that it has not seen.
 
 # %%
-seconds = {}
-for backend in ("keras", "fast"):
-    started = time.perf_counter()
-    DeeprClassifier(epochs=2, backend=backend).fit(sentences, cohort.labels)
-    seconds[backend] = time.perf_counter() - started
+train, held_out = cohort.split.train, np.r_[cohort.split.dev, cohort.split.test]
+small = DeeprClassifier(16, 16, widths=[3], epochs=3, learning_rate=0.005)
+runs = {"fast": [], "keras": []}
+for backend, results in runs.items():
+    for run in range(3):
+        started = time.perf_counter()
+        small.set_params(backend=backend, random_state=study.seed + run)
+        small.fit(sentences[train], cohort.labels[train])
+        seconds = time.perf_counter() - started
+        scored = cohort.labels[held_out], small.predict_proba(sentences[held_out])[:, 1]
+        results.append([roc_auc_score(*scored), log_loss(*scored), seconds])
 
 # %% tags=["remove-input"]
-say(f"""On this machine Keras took {seconds["keras"]:.1f} seconds, its start-up included, and the
-table {seconds["fast"]:.2f}: a ratio of {seconds["keras"] / seconds["fast"]:.0f}.""")
+runs = {backend: np.array(results) for backend, results in runs.items()}
+show_table(
+    (
+        {"backend": backend, "seed": study.seed + run, "AUROC": auroc, "log loss": loss}
+        for backend, results in runs.items()
+        for run, (auroc, loss, _) in enumerate(results.tolist())
+    ),
+    caption="Each row is one fit, scored on the same held-out patients.",
+)
+gap = np.abs(runs["fast"].mean(0) - runs["keras"].mean(0))
+spread = np.maximum(*(np.ptp(results, axis=0) for results in runs.values()))
+verdict = "no more" if (gap <= spread)[:2].all() else "more"
+ratio = np.median(runs["keras"][:, 2] / runs["fast"][:, 2])
+say(f"""The backends' means differ by {gap[0]:.4f} in AUROC and {gap[1]:.4f} in log loss. Within
+one backend, seeds differ by up to {spread[0]:.4f} and {spread[1]:.4f}. So here the backend moves
+the results {verdict} than another seed does. On this machine Keras took {ratio:.0f} times as
+long, which includes setting up its graph for each fit.""")
 
 # %% [markdown]
 # {doc}`speed` has more careful measurements.
@@ -199,7 +272,8 @@ table {seconds["fast"]:.2f}: a ratio of {seconds["keras"] / seconds["fast"]:.0f}
 #
 # - A filter detects a few words close together, anywhere in the sentence.
 # - Max-pooling keeps whether a motif occurs. It forgets how often, and how long ago.
-# - Embedding, convolution and max-pooling reduce exactly to look-ups in a table.
+# - The network is a plain Keras model, whose embedding, convolution and max-pooling reduce exactly
+# to look-ups in a table.
 #
 # {doc}`05_readmission` puts the network to work. {doc}`12_beyond` comes back to what it forgets.
 #
