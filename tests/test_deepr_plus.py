@@ -68,7 +68,10 @@ def test_deepr_plus_copes_with_a_handful_of_words(words):
 @settings(max_examples=40)
 @given(
     visits=st.lists(st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.sampled_from([0, 9]))),
-    stays=st.lists(st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.integers(0, 2))),
+    stays=st.lists(
+        st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.integers(0, 2)),
+        unique_by=lambda stay: stay[:2],  # rows with the same start are one stay
+    ),
     moment=st.sampled_from(["discharge", "landmark", "stated"]),
 )
 def test_faded_counts_equal_a_naive_recount_of_the_past(visits, stays, moment):
