@@ -178,3 +178,10 @@ def sparse_product(
         row, column, value = uint64(rows[entry]), uint64(columns[entry]), values[entry]
         for k in range(out.shape[1]):
             out[row, k] += value * dense[column, k]
+
+
+@compiled
+def densify(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Add a sparse matrix to `out`."""
+    for entry in range(len(values)):
+        out[rows[entry], columns[entry]] += values[entry]

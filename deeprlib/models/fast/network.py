@@ -16,7 +16,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from deeprlib.models.fast import kernels
@@ -102,7 +101,8 @@ class Network:
         gradients["bias"] = d_best.sum(0)
         words, taps, values = kernels.table_gradient(d_best, winner, self.taps, *batch[1:])
         if vectors is None:
-            gradients["table"] = sparse.coo_array((values, (words, taps)), kernel.T.shape).toarray()
+            gradients["table"] = np.zeros(kernel.T.shape, np.float32)
+            kernels.densify(words, taps, values, gradients["table"])
             return loss, gradients, batch.words
         gradients["kernel"] = np.zeros_like(kernel)
         products = [(taps, words, values, vectors, gradients["kernel"])]
