@@ -20,9 +20,8 @@ from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.evaluation.metrics import score
 from deeprlib.explain.motifs import mine
 from deeprlib.explain.projection import MAP_POINTS, tsne
-from deeprlib.models.baselines import bow_lr
+from deeprlib.models.baselines import BoostedTrees, CareFeatures, bow_lr, utilisation_lr
 from deeprlib.models.presets import deepr_plus
-from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.word2vec import word_vectors
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.care import care_timelines
@@ -32,7 +31,7 @@ from deeprlib.study.session import simulated_records
 START_UPS = {
     "start-up: first fit, from Numba's cache": "from deeprlib import DeeprClassifier as D; "
     "D(epochs=1).fit([['a'], ['b']], [0, 1])",
-    "start-up: TensorFlow": "import deeprlib.models.plain",
+    "start-up: TensorFlow": "import deeprlib.models.keras_model",
 }
 
 

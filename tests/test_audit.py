@@ -23,8 +23,8 @@ from deeprlib.cohorts.walk import (
 )
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.clinical import net_benefit, subgroups, top_precision
+from deeprlib.models.baselines import length_and_gaps
 from deeprlib.models.lace import lace_points
-from deeprlib.models.shortcuts import length_and_gaps
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.session import Study, simulated_records

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from deeprlib.models.baselines import bow_lr
+from deeprlib.models.baselines import BoostedTrees, CareFeatures, bow_lr, utilisation_lr
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.presets import deepr_plus
-from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.comparison import Key

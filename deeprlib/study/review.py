@@ -15,9 +15,9 @@ from deeprlib.errors import Unsupported
 from deeprlib.evaluation.clinical import subgroups, top_precision
 from deeprlib.evaluation.metrics import Scores
 from deeprlib.evaluation.privacy import Privacy
+from deeprlib.models.baselines import few_numbers_lr, length
 from deeprlib.models.fitting import predict_risk
 from deeprlib.models.lace import lace_points
-from deeprlib.models.shortcuts import few_numbers_lr, length
 from deeprlib.records.files import plain_name
 from deeprlib.study.comparison import BAGS_OF_WORDS, Comparison, Key, Trial
 from deeprlib.study.contenders import MODEL_NAMES, PLUS

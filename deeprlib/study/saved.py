@@ -14,7 +14,7 @@ from deeprlib.errors import UserError
 from deeprlib.explain.contributions import Explainer
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.counting import CountingPath
-from deeprlib.models.network import Network
+from deeprlib.models.fast.network import Network
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary

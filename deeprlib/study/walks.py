@@ -8,7 +8,7 @@ from deeprlib.cohorts.folds import folds_for
 from deeprlib.cohorts.onset import MAX_EVENTS
 from deeprlib.cohorts.walk import both_cut, readmission_steps
 from deeprlib.errors import Unsupported
-from deeprlib.models.shortcuts import few_numbers_lr, length, length_and_gaps
+from deeprlib.models.baselines import few_numbers_lr, length, length_and_gaps
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
 from deeprlib.study.comparison import Comparison, Trial
