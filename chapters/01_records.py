@@ -28,7 +28,7 @@ seed = None
 import polars as pl
 
 from deeprlib.book.page import say, say_source, show_figure, show_table
-from deeprlib.explain.names import Names
+from deeprlib.explain import Names
 from deeprlib.plots import histograms, timelines
 from deeprlib.sentences import with_words
 from deeprlib.study import example_records, open_study

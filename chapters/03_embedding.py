@@ -26,7 +26,7 @@ import numpy as np
 import polars as pl
 
 from deeprlib.book.page import say, say_source, show_table
-from deeprlib.explain.similarity import nearest_words
+from deeprlib.explain import nearest_words
 from deeprlib.models import word_vectors
 from deeprlib.sentences import Sentences, word_table
 from deeprlib.study import Task, open_study

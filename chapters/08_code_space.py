@@ -33,15 +33,19 @@ from IPython.display import HTML, display
 
 from deeprlib.book.page import say, say_source, say_unsupported, show_figure, show_table
 from deeprlib.experiments.inspected import inspect_networks
-from deeprlib.explain.code_space import (
+from deeprlib.explain import (
+    FEWEST_POINTS,
+    MAP_POINTS,
     NEIGHBOURS,
+    aligned,
     chapter_agreement,
     code_spaces,
     find_code,
     nearest_codes,
     paper_queries,
+    pca,
+    tsne,
 )
-from deeprlib.explain.projection import FEWEST_POINTS, MAP_POINTS, aligned, pca, tsne
 from deeprlib.plots import code_maps, hover_map
 from deeprlib.study import open_study
 

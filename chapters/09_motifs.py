@@ -45,16 +45,18 @@ from deeprlib.book.page import (
 )
 from deeprlib.evaluation import Estimate, mean_by_patient
 from deeprlib.experiments.inspected import Inspected, inspect_networks, retrained
-from deeprlib.explain.contributions import (
+from deeprlib.explain import (
     ABSENT,
     CORE_SHARE,
     Explainer,
+    check_held_out,
     deletion_effects,
+    mine,
+    occurrences,
+    strongest,
+    strongest_excerpt,
 )
-from deeprlib.explain.motifs import check_held_out, mine, strongest
-from deeprlib.explain.names import motif_chapters as chapters_of
-from deeprlib.explain.responses import strongest_excerpt
-from deeprlib.explain.windows import occurrences
+from deeprlib.explain import motif_chapters as chapters_of
 from deeprlib.plots import contribution_steps, response_heights
 from deeprlib.sentences import Sentences
 from deeprlib.study import Task, open_study, write_csv

@@ -43,12 +43,15 @@ from deeprlib.book.page import (
 from deeprlib.cohorts import MIN_PATIENTS
 from deeprlib.evaluation import score
 from deeprlib.experiments.inspected import inspect_networks
-from deeprlib.explain.projection import MAP_POINTS, map_cells, on_a_border, tsne
-from deeprlib.explain.similarity import (
+from deeprlib.explain import (
+    MAP_POINTS,
     balanced_rows,
+    map_cells,
     nearest_rows,
+    on_a_border,
     one_row_each,
     rows_of_some_patients,
+    tsne,
 )
 from deeprlib.plots import cell_maps, intervals, patient_maps
 from deeprlib.study import open_study

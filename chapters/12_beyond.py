@@ -45,7 +45,7 @@ from deeprlib.book.page import (
     standing,
 )
 from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
-from deeprlib.explain.contributions import ABSENT, Explainer
+from deeprlib.explain import ABSENT, Explainer
 from deeprlib.plots import intervals
 from deeprlib.sentences import care_timelines, word_counts
 from deeprlib.study import (

@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 
 from deeprlib import DeeprClassifier
 from deeprlib.evaluation.calibration import calibration
-from deeprlib.models.averaging import averaged
+from deeprlib.models.baselines import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.fitting import fit_model, predict_risk
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.ridge import blend, level
-from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
+from deeprlib.models.weights import averaged
 from deeprlib.sentences import uci
 from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.counts import word_counts
@@ -68,7 +68,10 @@ def test_deepr_plus_copes_with_a_handful_of_words(words):
 @settings(max_examples=40)
 @given(
     visits=st.lists(st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.sampled_from([0, 9]))),
-    stays=st.lists(st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.integers(0, 2))),
+    stays=st.lists(
+        st.tuples(st.sampled_from("pq"), st.integers(0, 6), st.integers(0, 2)),
+        unique_by=lambda stay: stay[:2],  # rows with the same start are one stay
+    ),
     moment=st.sampled_from(["discharge", "landmark", "stated"]),
 )
 def test_faded_counts_equal_a_naive_recount_of_the_past(visits, stays, moment):

@@ -7,10 +7,9 @@ import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.folds import may_learn_from, require_enough
-from deeprlib.models.baselines import bow_lr
+from deeprlib.models.baselines import BoostedTrees, CareFeatures, bow_lr, utilisation_lr
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.presets import deepr_plus
-from deeprlib.models.rivals import BoostedTrees, CareFeatures, utilisation_lr
 from deeprlib.models.word2vec import WordVectors, word_vectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.comparison import Key

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator
 from deeprlib.cohorts.folds import require_enough
 from deeprlib.cohorts.labelled import OWN_OUTCOME
 from deeprlib.errors import if_supported
+from deeprlib.models.baselines import few_numbers_lr, length
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.lace import lace_points
 from deeprlib.models.presets import che_network
-from deeprlib.models.shortcuts import few_numbers_lr, length
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
