@@ -131,7 +131,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self, X: WordLists, y: ArrayLike, validation_data: tuple[WordLists, ArrayLike] | None = None
     ) -> Self:
         """Run all epochs or, given `validation_data`, keep the one with its lowest log loss."""
-        self._check_options()
+        self.check_options()
         X = Sentences.of(X)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -315,7 +315,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"validation_data needs records labelled {self.classes_.tolist()}.")
         return sentences, labels == self.classes_[1]
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
