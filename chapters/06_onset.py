@@ -264,7 +264,7 @@ show_figure(
     ),
     caption="""AUROC in the paper design, beside the published figures. Those come from other
     patients, so compare the order of the models, not the level. The one-width network has as many
-    filters as the others, all of width 3.""",
+    filters as the others, all of the narrowest width.""",
     alt="AUROC with intervals for the networks and baselines, with the published values marked.",
 )
 

@@ -70,9 +70,9 @@ from deeprlib.experiments.walks import (
     LAST_WORDS,
     NETWORK,
     SHORTCUT,
-    WALKERS,
+    WALK_MODELS,
     supported_walks,
-    take,
+    take_walks,
     walks_without_signal,
 )
 from deeprlib.models import lace_points
@@ -138,14 +138,16 @@ show_table(his.select("index_time", "readmitted"))
 # must give an AUROC of one half.
 
 # %%
-from_nothing = take(walks_without_signal(study))
+from_nothing = take_walks(walks_without_signal(study))
 
 
 # %% tags=["remove-input"]
 def aurocs(walked, note):
     return {
         f"{name.capitalize()}{note}": {
-            step: {label: one[key]["auroc"] for key, label in WALKERS.items() if one}
+            step: {
+                label: one[key]["auroc"] for key, label in WALK_MODELS.items() if one
+            }
             for step, one in steps.items()
         }
         for name, steps in walked.items()
@@ -185,7 +187,7 @@ show_figure(
 walks, left_out = supported_walks(study)
 say_source(map(study.records, ("hospital", "claims")), privacy)
 say_unsupported(left_out, anything_left=bool(walks))
-walked = take(walks)
+walked = take_walks(walks)
 
 # %% tags=["remove-input"]
 show_figure(

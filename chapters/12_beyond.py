@@ -173,7 +173,8 @@ show_table(
             for key in result.scores
             if key[0] == model
         }
-        for model in ("boosted_trees", "utilisation_lr", "cnn", "bow_binary", "bow_lr")
+        for model, _ in reversed(next(iter(results.values())).scores)
+        if model != PLUS[0]
     ],
     "Paired differences in AUROC, with 95% intervals. Above zero, Deepr+ is ahead.",
 )

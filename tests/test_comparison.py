@@ -1,6 +1,7 @@
 """The code that draws conclusions: choosing settings, averaging folds and seeds, and verdicts."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -16,18 +17,18 @@ from deeprlib.cohorts.splits import with_split
 from deeprlib.evaluation.calibration import calibration, recalibration
 from deeprlib.evaluation.clinical import risk_bins, top_precision
 from deeprlib.evaluation.metrics import METRICS, Estimate, Scores, score, verdict
+from deeprlib.experiments import che
 from deeprlib.experiments.che import BINARY, BOW, CNN, NETWORK_INPUTS, POOLINGS, RELU, SHUFFLED
 from deeprlib.models.baselines import bow_lr
-from deeprlib.records.simulator import claims
 from deeprlib.study.comparison import Comparison, Trial, compare, over_seeds
 from deeprlib.study.tuning import Candidate
 
 KEY = ("model", "")
 
 
-class Uncached:
-    def map(self, function, calls):
-        return [function(*call) for call in calls]
+def bare_study(resamples):
+    uncached = SimpleNamespace(map=lambda function, calls: [function(*call) for call in calls])
+    return SimpleNamespace(cache=uncached, size=SimpleNamespace(resamples=resamples), seed=0)
 
 
 class Scaled(BaseEstimator):
@@ -72,7 +73,7 @@ def risky(rows, seed=0, centre=-1):
 def compared(cohort, estimator, columns, grid=None, pooled=False):
     candidate = Candidate(estimator, np.column_stack([*columns, range(len(cohort))]), grid or {})
     trial = Trial(cohort, folds_for(cohort, 0, pooled), {KEY: candidate})
-    return compare([trial], Uncached(), 200, 0)[0]
+    return compare([trial], bare_study(200))[0]
 
 
 @pytest.mark.parametrize("rows", [600, 6000], ids=["cross-validation", "development split"])
@@ -120,7 +121,7 @@ def test_each_fold_is_given_its_own_learned_parameters():
     cohort = cohort_of(labels)
     candidate = Candidate(Scaled(), odds[:, None], per_fold={"scale": [1, 2, 3, 4, 5]})
     (result,) = compare(
-        [Trial(cohort, folds_for(cohort, 0, True), {KEY: candidate})], Uncached(), 0, 0
+        [Trial(cohort, folds_for(cohort, 0, True), {KEY: candidate})], bare_study(0)
     )
     tested = result.rows["patient_id"].cast(int).to_numpy()
     np.testing.assert_allclose(logit(result.risks[KEY]), odds[tested] * (result.folds + 1), 1e-5)
@@ -201,7 +202,7 @@ def test_verdicts():
 def scored(changes):
     """Che's models, each with an AUROC of 0.7 unless changed, and with no doubt about it."""
     keys = [("cnn", name) for name in NETWORK_INPUTS] + [("pooled_lr", name) for name in POOLINGS]
-    values = dict.fromkeys(keys + claims.BASELINES, 0.7) | changes
+    values = dict.fromkeys(keys + che.BASELINES, 0.7) | changes
     scores = {key: Scores(np.full((3, len(METRICS)), value)) for key, value in values.items()}
     return replace(Comparison(None, None, 0, 0), scores=scores)
 
@@ -238,7 +239,7 @@ SUMMED = ("pooled_lr", "W2v-Sum")
 )
 def test_each_claim_points_the_right_way(disease, claim, for_it, against_it):
     def judged(changes):
-        rows = claims.onset_claims(disease, scored(changes))
+        rows = che.onset_claims(disease, scored(changes))
         (row,) = (row for row in rows if row["the paper's claim"].startswith(claim))
         return row["verdict"]
 
@@ -248,7 +249,7 @@ def test_each_claim_points_the_right_way(disease, claim, for_it, against_it):
 def test_the_claims_about_early_prediction_point_the_right_way():
     def judged(now, early):
         results = {0: scored({CNN: now}), 180: scored({CNN: early})}
-        return [row["verdict"] for row in claims.early_claims("diabetes", results)]
+        return [row["verdict"] for row in che.early_claims("diabetes", results)]
 
     assert judged(0.9, 0.8) == ["holds"] * 3
     assert judged(0.9, 0.69) == ["holds", "holds", "does not hold"]

@@ -12,7 +12,7 @@ from deeprlib.study.cache import Cache
 from deeprlib.study.contenders import PLUS
 from deeprlib.study.saved import SavedModel
 from deeprlib.study.saving import keep_model
-from deeprlib.study.session import Study
+from deeprlib.study.session import Study, open_study
 from deeprlib.study.settings import load_settings
 from deeprlib.study.tasks import Task
 
@@ -76,7 +76,7 @@ def test_settings_reach_every_network_and_word2vec():
         assert task.network(filters=9).estimator.filters == 9
 
 
-@pytest.mark.parametrize("option", ["embedding=one_hot", "embedding=both", "hidden=5"])
+@pytest.mark.parametrize("option", ["embedding=one_hot", "embedding=both", "hidden=100"])
 def test_a_network_with_other_options_is_saved_and_opens(option):
     name, value = option.split("=")
     task = task_with(signal="planted", **{f"network.{name}": value, "network.l2": 1})
@@ -114,3 +114,16 @@ def test_the_parameters_cell_and_papermill_both_set_anything():
 def test_one_data_sets_names_do_not_reach_another():
     assert Names.of([("diagnosis", "icd10", "I50", "Ours")]).word("dx10:I50") == "Ours"
     assert Names().word("dx10:I50") == "Heart failure"
+
+
+def test_a_path_given_as_a_studys_name_is_refused_and_left_alone(tmp_path):
+    (tmp_path / "records").mkdir()
+    with pytest.raises(UserError, match="plain word"):
+        open_study(str(tmp_path / "records"))
+    assert (tmp_path / "records").exists()
+
+
+def test_an_empty_data_in_a_settings_file_does_not_mean_the_simulator(tmp_path):
+    (tmp_path / "s.yml").write_text("data:\n")
+    with pytest.raises(UserError, match="empty"):
+        load_settings("s.yml")

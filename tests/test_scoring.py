@@ -20,12 +20,12 @@ from deeprlib.records.clean import make_records
 from deeprlib.records.readers import read_records
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.contenders import PLUS
+from deeprlib.study.record_kinds import EARLIER, LATEST, VISITS, needed_sources, source_shares
 from deeprlib.study.saved import SavedModel
 from deeprlib.study.saving import keep_model
 from deeprlib.study.scoring import score_patients
 from deeprlib.study.session import Study
 from deeprlib.study.settings import Settings
-from deeprlib.study.sources import EARLIER, LATEST, VISITS, needed_sources, source_shares
 from deeprlib.study.tasks import Task
 
 RELEASED = Path(__file__).parent / "saved_models"

@@ -16,7 +16,7 @@ NETWORK_INPUTS: dict[str, dict[str, Any]] = {
     "Raw": {"embedding": "one_hot"},
     "W2v fine-tuned": {"embedding": "trained"},
     "W2v fixed and fine-tuned": {"embedding": "both"},
-    "W2v one width": {"embedding": "fixed", "widths": (3,), "filters": 300},
+    "W2v one width": {"embedding": "fixed"},
     "W2v with ReLU": {"embedding": "fixed", "activation": "relu"},
     "W2v shuffled": {"embedding": "fixed"},
 }
@@ -45,6 +45,9 @@ def che_model(task: Task, model: str, inputs: str) -> Candidate:
         return task.bags_of_words()[model, inputs]
     if model == "cnn":
         network = task.network(pretrained, **NETWORK_INPUTS[inputs])
+        if inputs == "W2v one width":  # the narrowest, with as many filters in all
+            widths, filters = network.estimator.widths, network.estimator.filters
+            network.estimator.set_params(widths=(min(widths),), filters=filters * len(widths))
         if (model, inputs) == SHUFFLED:
             return replace(network, inputs=task.sentences.shuffled(seed))
         return network
@@ -74,11 +77,12 @@ def judged(
     disease: str, claim: str, differences: list[Scores], above: float = 0, metric: str = "auroc"
 ) -> dict[str, Any]:
     estimates = [difference[metric] for difference in differences]
+    alike = not above and not any(map(any, estimates))
     return {
         "disease": disease,
         "the paper's claim": claim,
         "least favourable difference": min(estimates),
-        "verdict": verdict(*estimates, above=above),
+        "verdict": "the settings make them alike" if alike else verdict(*estimates, above=above),
     }
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import polars as pl
 from sklearn.base import clone
 
-from deeprlib.errors import if_supported
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
@@ -73,16 +72,15 @@ def inspect_networks(
     """Deepr's network and Che's, for at most `diseases`, and why any is missing."""
     tasks, reasons = supported_tasks(study, ["readmission", *study.settings.targets])
     found: dict[str, Inspected] = {}
-    for name, task in list(tasks.items())[: diseases and diseases + ("readmission" in tasks)]:
+    for name, task in tasks.items():
+        if task.rules and len(found.keys() - {"readmission"}) == diseases:
+            break
         task.folds = task.folds[:1]
-        network, why_not = if_supported(_inspected, task)
-        found |= {name: network} if network else {}
-        reasons += why_not
+        if task.too_small:
+            reasons.append(task.too_small)
+        else:
+            found[name] = Inspected.of(task, task.network(embedding="trained"))
     return found, reasons
-
-
-def _inspected(task: Task) -> Inspected:
-    return Inspected.of(task, task.network(embedding="trained"))
 
 
 def retrained(networks: Sequence[Inspected], shift: int) -> list[Inspected]:

@@ -20,7 +20,7 @@ from deeprlib.study.tuning import Candidate
 
 NETWORK, COUNTS, BINARY = ("cnn", "walk"), ("bow_lr", "walk"), ("bow_binary", "walk")
 SHORTCUT = ("shortcut", "walk")
-WALKERS = {key: MODEL_NAMES[key[0]] for key in (NETWORK, COUNTS, BINARY, LENGTH)}
+WALK_MODELS = {key: MODEL_NAMES[key[0]] for key in (NETWORK, COUNTS, BINARY, LENGTH)}
 LAST_WORDS = 5
 NO_SIGNAL_PATIENTS = {"hospital": 16_000, "claims": 24_000}  # at most
 
@@ -94,7 +94,7 @@ class Walk:
         return Trial(cohort, folds, candidates)
 
 
-def take(walks: Sequence[Walk]) -> dict[str, dict[str, Comparison | None]]:
+def take_walks(walks: Sequence[Walk]) -> dict[str, dict[str, Comparison | None]]:
     """Each walk's steps in order, with None for one that has too few patients."""
     plans = {walk.name: walk.trials() for walk in walks}
     trials = {(name, step): one for name in plans for step, one in plans[name].items() if one}
@@ -110,12 +110,14 @@ def supported_walks(study: Study) -> tuple[list[Walk], list[str]]:
     """
     first, reasons = if_supported(_walk, study, "readmission")
     walks = [first] if first else []
-    diseases = []
+    diseases: list[Walk] = []
     for disease in sorted(study.settings.targets, key=lambda name: name != "diabetes"):
-        diseases.append(_walk(study, disease, holdoff_days=0))
-        if not _obstacles(diseases[-1]):
+        walk, why_not = if_supported(_walk, study, disease, holdoff_days=0)
+        reasons += why_not
+        diseases += [walk] if walk else []
+        if walk and not _obstacles(walk):
             break
-    walks.append(min(diseases, key=lambda walk: len(_obstacles(walk))))
+    walks += sorted(diseases, key=lambda walk: len(_obstacles(walk)))[:1]
     reasons += [reason for walk in walks for reason in _obstacles(walk)]
     return [walk for walk in walks if len(_obstacles(walk)) < 2], reasons
 

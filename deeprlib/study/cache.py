@@ -80,11 +80,13 @@ def records_digest(records: Records) -> str:
 def code_digest(layer: str = LAYERS[-1]) -> str:
     """A digest of all the code that `layer` can import."""
     folders = [PACKAGE / name for name in LAYERS[: LAYERS.index(layer) + 1]]
-    return joblib.hash((content_digest(folders), [version(name) for name in NUMERIC_LIBRARIES]))
+    return joblib.hash(
+        (content_digest(folders), [version(name) for name in (*NUMERIC_LIBRARIES, "keras")])
+    )
 
 
 class _Fingerprint(NumpyHasher):
-    """Hashes a call, and notices functions and classes from outside the installed packages."""
+    """Hashes a call, and notices functions and classes whose version is not in the key."""
 
     own_code = False
 
@@ -95,16 +97,14 @@ class _Fingerprint(NumpyHasher):
         return None if self.own_code else key
 
     def save(self, obj: Any) -> None:
-        if isinstance(obj, type | FunctionType) and not _installed(obj):
+        if isinstance(obj, type | FunctionType) and not _versioned(obj):
             self.own_code, obj = True, None
         super().save(obj)
 
 
-def _installed(code: type | FunctionType) -> bool:
-    package = code.__module__.partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    known = package in {"deeprlib", *sys.stdlib_module_names} or "-packages" in file
-    return known and "<" not in code.__qualname__
+def _versioned(code: type | FunctionType) -> bool:
+    known = {"deeprlib", "sklearn", *NUMERIC_LIBRARIES, *sys.stdlib_module_names}
+    return code.__module__.partition(".")[0] in known and "<" not in code.__qualname__
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,9 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
 def _explainer(card: Card, arrays: dict[str, np.ndarray]) -> Explainer:
     weights = {k.removeprefix(NETWORK): v for k, v in arrays.items() if k.startswith(NETWORK)}
     # The compiled loops trust their indices.
-    if len(weights.get("embedding", weights.get("fixed", ()))) != len(card.vocabulary):
+    if {len(weights[k]) for k in ("embedding", "fixed", "table") if k in weights} != {
+        len(card.vocabulary)
+    }:
         raise ValueError("its two files belong to different models")
     model = DeeprClassifier(max_words=card.max_words, half_lives=card.half_lives)
     model.classes_, model.vocabulary_ = np.arange(2), Vocabulary(card.vocabulary)

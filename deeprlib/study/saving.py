@@ -7,8 +7,8 @@ from deeprlib.evaluation.calibration import recalibration
 from deeprlib.explain.contributions import Explainer
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.sentences.words import code_word
+from deeprlib.study.record_kinds import needed_sources, source_shares
 from deeprlib.study.saved import Card, SavedModel, refusal_file
-from deeprlib.study.sources import needed_sources, source_shares
 from deeprlib.study.tasks import Task
 from deeprlib.study.tuning import Tuned
 

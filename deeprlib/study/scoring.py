@@ -13,9 +13,9 @@ from deeprlib.explain.names import Names
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
+from deeprlib.study.record_kinds import why_unfit, without_new_sources
 from deeprlib.study.saved import Card, SavedModel
 from deeprlib.study.settings import Settings
-from deeprlib.study.sources import why_unfit, without_new_sources
 
 REASONS = 3
 EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept

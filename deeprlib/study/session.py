@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from deeprlib.errors import UserError
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.explain.names import Names
 from deeprlib.paths import DATA
@@ -24,13 +25,17 @@ from deeprlib.study.sizes import SIZES
 if TYPE_CHECKING:
     from deeprlib.study.comparison import Comparison
 
-PAPERMILLS = "# Parameters\n"  # how the cell that it injects begins
+INJECTED_CELL = "# Parameters\n"  # how papermill begins it
 
 
 class Study:
     """Everything it writes goes under `private/` in the working folder."""
 
     def __init__(self, chapter: str, settings: Settings) -> None:
+        if not re.fullmatch(r"\w[\w -]*", chapter):  # it names a folder that gets emptied
+            raise UserError(
+                f"A study's name is a plain word, not {chapter!r}. Give a path as data=."
+            )
         self.chapter, self.settings = chapter, settings
         self.seed = settings.seed
         self.size = SIZES[settings.size]
@@ -109,7 +114,7 @@ def example_records() -> Records:
 
 def open_study(chapter: str, **parameters: Any) -> Study:
     """The study for a notebook's parameters cell, where None is "as in `config`, or default"."""
-    parameters |= _typed_parameters()
+    parameters = _typed_parameters() | {k: v for k, v in parameters.items() if v is not None}
     study = Study(chapter, load_settings(parameters.pop("config", None), parameters))
     shutil.rmtree(study.folder, ignore_errors=True)
     return study
@@ -126,9 +131,9 @@ def _typed_parameters() -> dict[str, Any]:
     namespace = shell.user_ns if shell else {"In": []}
     typed: dict[str, Any] = {}
     for cell in namespace["In"]:
-        if cell.startswith(PAPERMILLS):
+        if cell.startswith(INJECTED_CELL):
             exec(cell, dict(namespace), typed)
-        elif re.search(r"^config *=", cell, re.MULTILINE):
+        elif re.search(r"^config *=", cell, re.MULTILINE) and "open_study" not in cell:
             exec(cell, dict(namespace), typed := {})
     if isinstance(typed.get("network"), SimpleNamespace):
         typed["network"] = vars(typed["network"])

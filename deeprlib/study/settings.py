@@ -201,6 +201,8 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     for key, value in values.items():
         field = Settings.model_fields.get(key)
         if field and field.annotation == Path | None and isinstance(value, str):
-            named = value not in ("", "null", "~")
-            values[key] = path.parent / Path(value).expanduser() if named else None
+            if value not in ("", "null", "~"):
+                values[key] = path.parent / Path(value).expanduser()
+            elif value:  # an empty value is left for the validators, which refuse it for `data`
+                values[key] = None
     return values

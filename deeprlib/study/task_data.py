@@ -38,6 +38,8 @@ class TaskData:
     ) -> None:
         self.records, self.settings, seed = records, settings, settings.seed
         self.name = self.outcome = name.replace("_", " ")
+        if changes and name not in settings.targets:
+            raise UserError(f"{next(iter(changes))} is a rule for a disease, and {name} is none.")
         if name == "readmission":
             self.cohort, self.outcome = readmission_cohort(records, design, seed), records.outcome
             order = settings.order

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from deeprlib.cohorts.folds import require_enough
 from deeprlib.cohorts.labelled import OWN_OUTCOME
+from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import if_supported
 from deeprlib.models.baselines import few_numbers_lr, length
 from deeprlib.models.classifier import DeeprClassifier
@@ -20,6 +21,7 @@ from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
 from deeprlib.sentences.readmission import whole_histories
+from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.sentences.words import GAP_WORDS
 from deeprlib.study.comparison import Comparison, Key, Trial, compare
@@ -64,22 +66,23 @@ class Task(TaskData):
         study: Study,
         name: str,
         design: str = "prospective",
-        pooled: bool = False,
+        pooled: bool | None = None,
         **changes: Any,
     ) -> None:
         self.profile = "claims" if name in study.settings.targets else "hospital"
         # Only real records may be short of cases, so only they leave the choice open.
-        choice = pooled if pooled or study.privacy.simulated else None
+        choice = bool(pooled) if study.privacy.simulated else pooled
         records = study.records(self.profile)
         super().__init__(records, study.settings, name, design, choice, **changes)
         self.study, self.recipe = study, RECIPES[self.sequencing.style]
-        self.min_count = self.recipe.min_count or study.settings.min_count
+        usual = self.recipe.min_count or study.settings.min_count
+        self.min_count = study.settings.network.get("min_count", usual)
         self._dropped: tuple[str, ...] = ()
 
     def rewritten(self, gaps: bool = True, **changes: Any) -> "Task":
         """The same patients, with no gap words, or with another `order` or `seed` of shuffling."""
         task = copy(self)
-        task.sequencing = self.sequencing.model_copy(update=changes)
+        task.sequencing = Sequencing(**dict(self.sequencing) | changes)
         task._dropped = () if gaps else GAP_WORDS
         for name in ("vectors", "sentences"):
             vars(task).pop(name, None)
@@ -92,7 +95,7 @@ class Task(TaskData):
     @cached_property
     def vectors(self) -> list[WordVectors]:
         """For each fold, word2vec on whole records, but never those of held-out patients."""
-        if self.rules:
+        if self.rules:  # as in the paper, it reads drugs even where the network will not
             owners = self.records.patients.select("patient_id")
             corpus = records_before(self.records, owners, ["diagnosis", "medication"])
         else:
@@ -182,7 +185,11 @@ class Task(TaskData):
         truth, keys = self.study.simulation(self.profile).truth, ["patient_id"]
         if not (rules := self.rules):
             truth, keys = truth.rename({"discharged": "index_time"}), [*keys, "index_time"]
-        elif (rules.landmark_days, rules.holdoff_days, rules.window_days) == (365, 0, 365):
+        elif (rules.landmark_days, rules.holdoff_days, rules.window_days) == (
+            365,
+            0,
+            365,
+        ) and rules.target == TARGETS.get(self.cohort.task):
             truth = truth.filter(task=self.cohort.task)
         else:
             return None
