@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from deeprlib.cohorts.folds import require_enough
 from deeprlib.commands.check import check_report
 from deeprlib.commands.simulate import write_simulation
 from deeprlib.errors import Unsupported
@@ -56,7 +57,7 @@ def test_it_agrees_with_the_book(tmp_path, monkeypatch, profile):
         name, design = said["task"], said["design"]
         try:
             task = Task(study, name, design)
-            task.require_enough()
+            require_enough(task.cohort, task.folds)
         except Unsupported:
             assert not said["supported"]
         else:
