@@ -88,9 +88,10 @@ show_table(
 # A's sentence grows from diabetes (`E11`), through a heart attack (`I21`), a bypass (`021`) and a
 # cataract (`H25`), to heart failure (`I50`).
 #
-# The **label** is 1 when an unplanned episode starts within 180 days. A's second discharge is a
-# 0, since the next stay was both late and planned. C's second stay has no row, because she died
-# in it. D has none, because the records end too soon to know.
+# The **label** is 1 when an unplanned episode starts within the horizon. That is 180 days in this
+# example, and `readmission_days` for the book's records. A's second discharge is a 0, since the
+# next stay was both late and planned. C's second stay has no row, because she died in it. D has
+# none, because the records end too soon to know.
 #
 # The sentences above are in **coded order**, with each stay's main diagnosis first. That is partly
 # a clerk's habit. Deepr shuffles each phrase, so that a narrow window gets to see many
@@ -108,7 +109,9 @@ show_table(
 
 # %%
 records = study.records()
-cohort = readmission_cohort(records, "prospective", study.seed)
+cohort = readmission_cohort(
+    records, "prospective", study.seed, study.settings.readmission_days
+)
 sentences = readmission_sentences(
     records, cohort.rows, study.settings.order, study.seed
 )

@@ -26,20 +26,21 @@ seed = None
 backend = None  # fast or keras
 network = SimpleNamespace()  # options of the network, such as network.filters
 order = None  # shuffled or coded
+readmission_days = None
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 from deeprlib.book.page import (
     in_words,
     say,
-    say_kept,
     say_source,
     show_figure,
     show_table,
 )
+from deeprlib.book.summary import keep_and_summarise
 from deeprlib.cohorts import readmission_cohort
 from deeprlib.experiments.recorded import published
 from deeprlib.plots import cohort_flow, curves, intervals, learning_curves
-from deeprlib.study import Task, example_records, keep_model, open_study
+from deeprlib.study import Task, example_records, open_study
 
 study = open_study("readmission")
 
@@ -47,9 +48,9 @@ study = open_study("readmission")
 # ## Two designs
 #
 # A **design** is a rule for who is predicted, and when. In the **prospective design** we predict at
-# every discharge that has 180 days of **follow-up**, which is time in which a return would have
-# been seen. The moment of prediction is the `index_time`. Nothing about the future decides who is
-# in.
+# every discharge that has **follow-up** for the whole horizon, which is time in which a return
+# would have been seen. The horizon is `readmission_days`, by default the paper's six months. The
+# moment of prediction is the `index_time`. Nothing about the future decides who is in.
 
 # %%
 example = example_records()
@@ -79,8 +80,8 @@ say_source(records, study.privacy)
 # %% tags=["remove-input"]
 show_figure(
     cohort_flow(cohorts, study.privacy),
-    caption=f"""Who is in each cohort. The outcome is {records.outcome} within 180 days. No patient
-    is in two splits.""",
+    caption=f"""Who is in each cohort. The outcome is {records.outcome} within
+    {study.settings.readmission_days} days. No patient is in two splits.""",
     alt="Flow diagrams from all patients or episodes, past each exclusion, to the three splits.",
 )
 died = tasks["prospective"].cohort.rows.filter("died_unreadmitted")
@@ -235,9 +236,11 @@ say(f"""In the paper, Deepr from word2vec leads bag of words by
 
 # %%
 bound = {}
-if study.privacy.simulated:
-    truth = prospective.score(tasks["prospective"].true_risks(prospective.rows))
-    bound["prospective design"] = ("true risk: the upper bound", truth["auroc"].value)
+if (truth := tasks["prospective"].true_risks(prospective.rows)) is not None:
+    bound["prospective design"] = (
+        "true risk: the upper bound",
+        prospective.score(truth)["auroc"].value,
+    )
 
 # %% tags=["remove-input"]
 show_table(
@@ -287,7 +290,8 @@ show_figure(
 # for everyone. {doc}`12_beyond` replaces it if it finds a better network.
 
 # %%
-say_kept(keep_model(tasks["prospective"], prospective.tuned[DEEPR][0]))
+task = tasks["prospective"]
+keep_and_summarise(task, task.bags_of_words(), prospective.tuned[DEEPR][0])
 
 # %% [markdown]
 # ## What we learned

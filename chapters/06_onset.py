@@ -36,12 +36,12 @@ from deeprlib.book.page import (
     in_words,
     listed,
     say,
-    say_kept,
     say_source,
     say_unsupported,
     show_figure,
     show_table,
 )
+from deeprlib.book.summary import keep_and_summarise
 from deeprlib.cohorts import TARGETS, OnsetRules, balance, onset_cohort, onsets
 from deeprlib.experiments.che import (
     BASELINES,
@@ -62,7 +62,6 @@ from deeprlib.records import simulate
 from deeprlib.sentences import onset_sentences, records_before
 from deeprlib.study import (
     example_records,
-    keep_model,
     open_study,
     simulated_records,
     supported_tasks,
@@ -338,7 +337,7 @@ prospective = {
 }
 study.report(*prospective.values())
 for name, task in landmarks.items():  # for `deepr score`
-    say_kept(keep_model(task, prospective[name].tuned[CNN][0]))
+    keep_and_summarise(task, task.bags_of_words(), prospective[name].tuned[CNN][0])
 
 # %% tags=["remove-input"]
 settings = study.settings

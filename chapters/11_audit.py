@@ -46,7 +46,6 @@ from deeprlib.book.page import (
     standing,
 )
 from deeprlib.cohorts import (
-    HORIZON,
     MIN_PATIENTS,
     WASHOUT_DAYS,
     folds_for,
@@ -85,6 +84,7 @@ from deeprlib.study import (
     MODEL_NAMES,
     PLUS,
     Trial,
+    best_model,
     example_records,
     open_study,
     run_trials,
@@ -118,7 +118,7 @@ show_table(his.select("index_time", "readmitted"))
 # |---|---|
 # | Label the discharge | The label says what followed the drawn discharge. |
 # | Allow a case's last discharge | Cases and controls draw by the same rule. |
-# | Heed death and follow-up | A discharge needs a living patient and 180 more days of data. |
+# | Heed death and follow-up | A discharge needs a living patient and data for the whole horizon. |
 # | Take every patient | The 1:1 sample goes, and the paper's split sizes with it. |
 # | Take every discharge | Drawing one needs hindsight too: it depends on how many are to come. |
 #
@@ -349,6 +349,9 @@ show_table(
 #   {cite:p}`ke2017lightgbm`, see the codes, each stay and visit, how recent they are, and age and
 #   sex where the records give them. That is more than the network is given.
 #
+# The network of {doc}`12_beyond`, **Deepr+**, is told as much as those two. It stands here because
+# it is often the model that is saved, and the saved model is the one that must pass the audit.
+#
 # Each model with a penalty or a size to choose is tuned for log loss, as in {doc}`05_readmission`.
 
 # %%
@@ -357,15 +360,22 @@ if not usable:
     say_unsupported(["The rest needs a prospective cohort."], anything_left=False)
 paper, task = usable[0].paper, usable[0].prospective
 simple, left_out = task.simple_models()
-candidates = {
-    key: one for key, one in (simple | task.contenders()).items() if key != PLUS
-}
+candidates = simple | task.contenders()
 result = task.compare(candidates)
 study.report(result)
 
 # %% tags=["remove-input"]
 say_unsupported(left_out)
 network = result.key("cnn")
+kept = best_model(task, *(result.tuned[key][0] for key in (network, PLUS)))
+saved = network if isinstance(kept, str) else result.key(kept.card.model)
+say(
+    kept
+    if isinstance(kept, str)
+    else f"""Of the two networks, the one that {{doc}}`12_beyond`
+saves is “{MODEL_NAMES[saved[0]]}”. The tables below have it before its last calibration, and the
+book's first page after."""
+)
 leads = {key: (result[network] - result[key])["auroc"] for key in candidates}
 del leads[network]
 show_table(
@@ -469,7 +479,7 @@ show_table(
 # flagging nobody.
 
 # %% tags=["remove-input"]
-order = dict.fromkeys([network, *(key for key in candidates if key != LENGTH)])
+order = dict.fromkeys([saved, network, *(key for key in candidates if key != LENGTH)])
 bins = {MODEL_NAMES[key[0]]: result.bins(key) for key in order}
 show_figure(
     decision_curves(bins),
@@ -530,15 +540,15 @@ for trait, members, some_left_out in subgroups_of(
 ):
     any_left_out |= some_left_out
     for group, rows in members.items():
-        part = result.on(rows, [network, trees])
+        part = result.on(rows, [saved, trees])
         groups.append(
             {
                 "group": f"{trait}: {group}",
                 "patients": privacy.count(part.rows["patient_id"].n_unique()),
                 "outcome rate": privacy.rate(int(part.labels.sum()), len(rows)),
-                "network's AUROC": part[network]["auroc"],
-                "LightGBM's AUROC": part[trees]["auroc"],
-                "network's intercept": part.calibration(network).intercept,
+                f"AUROC, {MODEL_NAMES[saved[0]]}": part[saved]["auroc"],
+                "AUROC, LightGBM": part[trees]["auroc"],
+                "the former's intercept": part.calibration(saved).intercept,
             }
         )
 
@@ -563,8 +573,7 @@ elif not groups:
 # sides. For comparison, each model also learns from equally many rows of any date.
 
 # %%
-cohort, rules, periods = task.cohort, task.rules, None
-horizon = timedelta(rules.holdoff_days + rules.window_days) if rules else HORIZON
+cohort, horizon, periods = task.cohort, timedelta(task.horizon_days), None
 early, left_out = if_supported(split_by_time, cohort, horizon)
 if early:
     plain = {key: one.without_vectors() for key, one in candidates.items()}
@@ -624,16 +633,17 @@ for one in corpora.values():
     say(f"**Word2vec.** {in_words(leak, 'The leaky corpus', 'the strictest')}.")
 named = {key: MODEL_NAMES[key[0]] for key in leads}
 rivals = {
-    n if n.startswith(("LACE", "Light")) else n.lower(): leads[key]
+    n if n.startswith(("LACE", "Light", "Deepr")) else n.lower(): leads[key]
     for key, n in named.items()
     if key[0] not in BAGS_OF_WORDS
 } | {"the better bag of words": result.lead(network)}
 say(f"**Rivals.** In prospective AUROC {standing('the network', rivals)}.")
-slope, intercept = result.calibration(network)
-sound = slope.low <= 1 <= slope.high and intercept.sign == 0
-say(f"""**Calibration.** The network's slope is {slope:.2f} and its intercept {intercept:.2f},
-so its risks
-{"show no clear miscalibration" if sound else "are measurably off"}.""")
+for key in dict.fromkeys([network, saved]):
+    slope, intercept = result.calibration(key)
+    sound = slope.low <= 1 <= slope.high and intercept.sign == 0
+    say(f"""**Calibration.** {MODEL_NAMES[key[0]]} has a slope of {slope:.2f} and an intercept of
+    {intercept:.2f}, so its risks
+    {"show no clear miscalibration" if sound else "are measurably off"}.""")
 if periods:
     ageing = (past[network] - any_time[network])["auroc"]
     say(f"""**Time.** {in_words(ageing, "The network from the past", "the one from any date")}.

@@ -26,6 +26,7 @@ backend = None  # fast or keras
 network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an onset input
 labels = None  # a MEDS label table, for an outcome of your own
+features = None  # further columns of the stay or the patient
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
 import numpy as np
@@ -36,7 +37,6 @@ from deeprlib.book.page import (
     in_words,
     listed,
     say,
-    say_kept,
     say_source,
     say_unsupported,
     show_figure,
@@ -44,6 +44,7 @@ from deeprlib.book.page import (
     single_patients,
     standing,
 )
+from deeprlib.book.summary import keep_and_summarise
 from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
 from deeprlib.explain import ABSENT, Explainer
 from deeprlib.plots import intervals
@@ -54,7 +55,6 @@ from deeprlib.study import (
     PLUS,
     TREES,
     example_records,
-    keep_model,
     open_study,
     supported_tasks,
     task_names,
@@ -91,7 +91,7 @@ show_table(pl.DataFrame({"word": timeline[0], "days ago": ago}).tail(10))
 
 # %% [markdown]
 # Age, sex and the time for which the patient has been observed come with it as facts of that day,
-# where the records give them.
+# where the records give them. So do any further columns that the `features` setting names.
 #
 # ## The counting path
 #
@@ -224,7 +224,9 @@ of its counting path alone. The nearer that is to 1, the less the convolutions a
 # %%
 for name, result in results.items():
     keys = [key for key in result.tuned if key[0] in ("cnn", "deepr_plus")]
-    say_kept(keep_model(tasks[name], *(result.tuned[key][0] for key in keys)))
+    keep_and_summarise(
+        tasks[name], tasks[name].contenders(), *(result.tuned[key][0] for key in keys)
+    )
 
 # %% [markdown]
 # The log odds of Deepr+ are still a plain sum, so they still split exactly, now among motifs and

@@ -26,6 +26,8 @@ app = typer.Typer(
 Profile = StrEnum("Profile", ["hospital", "claims"])
 Signal = StrEnum("Signal", ["realistic", "planted", "none"])
 Data = Annotated[str, typer.Argument(metavar="PATH", help="Folder of records.")]
+ModelDir = Annotated[Path, typer.Argument(help="Such as out/private/models/readmission.")]
+TaskName = Annotated[str, typer.Option(help="readmission, heart_failure, diabetes or your own.")]
 Config = Annotated[Path | None, typer.Option(help="YAML file of settings.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
@@ -65,7 +67,7 @@ def check(
 @app.command()
 def cohort(
     path: Data,
-    task: Annotated[str, typer.Option(help="readmission, heart_failure, diabetes or your own.")],
+    task: TaskName,
     out: Annotated[Path, typer.Option(help="CSV file to write. It holds patient data.")],
     config: Config = None,
     assignments: Assignments = None,
@@ -77,22 +79,71 @@ def cohort(
 
 
 @app.command()
+def train(
+    path: Data,
+    task: TaskName,
+    out: Annotated[Path, typer.Option(help="Folder for the model and its summary, all private.")],
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Train, calibrate and save one task's model, with a summary and no book."""
+    from deeprlib.commands import train
+
+    card = train.train(_settings_to_write(out, path, config, assignments), task, out).card
+    print(f"Saved the model of {card.outcome} in {out}. Its summary is {out / 'report.html'}")
+
+
+@app.command()
+def validate(
+    model_dir: ModelDir,
+    path: Data,
+    out: Annotated[Path, typer.Option(help="Folder for the summary and metrics, both private.")],
+    recalibrated: Annotated[
+        Path | None, typer.Option(help="Folder for a copy of the model, fitted to this rate.")
+    ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Test a saved model on another site's records, or on later ones."""
+    from deeprlib.commands import train
+
+    settings = _settings_to_write(out, path, config, assignments)
+    found = train.validate(model_dir, settings, out, recalibrated)
+    auroc = found.result[found.key]["auroc"]
+    print(*found.notes, f"AUROC is {auroc}. The summary is {out / 'report.html'}", sep="\n")
+    if recalibrated:
+        print(f"Saved the recalibrated model in {recalibrated}.")
+
+
+@app.command()
 def score(
-    model_dir: Annotated[Path, typer.Argument(help="Such as out/private/models/readmission.")],
+    model_dir: ModelDir,
     path: Data,
     out: Annotated[Path, typer.Option(help="CSV file to write. It holds patient data.")],
     as_of: Annotated[
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], help="Last day to read; by default the data's end."),
     ] = None,
+    top: Annotated[int | None, typer.Option(min=1, help="List only this many.")] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="List only predictions from this day on."),
+    ] = None,
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
-    """Write each patient's risk, and the reasons for it."""
+    """Write each patient's risk and the reasons for it, highest risk first."""
     from deeprlib.commands.score import write_scores
 
     settings = _settings_to_write(out, path, config, assignments, model_dir)
-    write_scores(model_dir, settings, out, as_of.date() if as_of else None)
+    write_scores(
+        model_dir,
+        settings,
+        out,
+        as_of.date() if as_of else None,
+        top,
+        since.date() if since else None,
+    )
 
 
 @app.command()

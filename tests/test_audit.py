@@ -9,7 +9,7 @@ import pytest
 from builders import day, event, records_of, stay
 
 from deeprlib.cohorts.onset import OnsetRules, onset_cohort
-from deeprlib.cohorts.readmission import HORIZON, readmission_cohort
+from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.cohorts.splits import draw
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.cohorts.variations import (
@@ -191,9 +191,9 @@ def test_a_fixed_cohort_and_a_washout_keep_whole_sets(claims):
 
 def test_a_split_by_time_shares_no_patient_and_no_unknown_label(hospital):
     cohort = readmission_cohort(hospital)
-    fold = split_by_time(cohort, HORIZON)
+    fold = split_by_time(cohort, cohort.horizon)
     learned, test = cohort.rows[np.r_[fold.train, fold.dev]], cohort.rows[fold.test]
-    assert learned["index_time"].max() + HORIZON < test["index_time"].min()
+    assert learned["index_time"].max() + cohort.horizon < test["index_time"].min()
     assert not set(learned["patient_id"]) & set(test["patient_id"])
     control = from_any_time(cohort, fold, 0)
     assert list(map(len, control)) == list(map(len, fold))
@@ -205,7 +205,7 @@ def test_shifted_dates_have_no_split_by_time():
     stays, events = [stay("a", day(0), day(1))], [event("I21", "a")]
     cohort = readmission_cohort(records_of(stays, events, shifted_dates=True, data_end=None))
     with pytest.raises(Unsupported, match="shifted"):
-        split_by_time(cohort, HORIZON)
+        split_by_time(cohort, cohort.horizon)
 
 
 def outcomes(labels, ids=None):

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binom, binomtest
 
 from deeprlib import DeeprClassifier
-from deeprlib.book.page import _cell
+from deeprlib.book.markup import _cell
 from deeprlib.evaluation.rates import rate
 from deeprlib.experiments.inspected import Inspected
 from deeprlib.explain.contributions import Explainer, deletion_effects

@@ -48,8 +48,9 @@ def histories(draw):
 
         death = near_a_discharge([-1, 0, 1, 100]) if draw(st.booleans()) else None
         patients.append({"patient_id": patient, "death": death})
-    data_end = near_a_discharge([179, 180, 181, 2000]).date()
-    return draw(st.permutations(stays)), events[::-1], patients, data_end
+    days = draw(st.sampled_from([1, 30, 90, 180, 365]))
+    data_end = near_a_discharge([days - 1, days, days + 1, 2000]).date()
+    return draw(st.permutations(stays)), events[::-1], patients, data_end, days
 
 
 def naive_episodes(stays, death):
@@ -102,7 +103,7 @@ def naive_gap_word(gap):
     return "12+m"
 
 
-def naive_cohort(stays, events, patients, data_end):
+def naive_cohort(stays, events, patients, data_end, days):
     for patient in patients:
         name, death = patient["patient_id"], patient["death"]
         episodes = naive_episodes([s for s in stays if s["patient_id"] == name], death)
@@ -117,10 +118,10 @@ def naive_cohort(stays, events, patients, data_end):
             end = max(one["discharged"] for one in episode)
             if any(one.get("lost") and one["discharged"] == end for one in episode):
                 continue
-            if (death and death.date() <= end.date()) or (data_end - end.date()).days < 180:
+            if (death and death.date() <= end.date()) or (data_end - end.date()).days < days:
                 continue
             label = any(
-                later[0]["unplanned"] and end < later[0]["admitted"] <= end + 180 * DAY
+                later[0]["unplanned"] and end < later[0]["admitted"] <= end + days * DAY
                 for later in episodes[number + 1 :]
             )
             yield name, end, int(label), list(words)
@@ -140,10 +141,10 @@ def phrases(sentence):
 @settings(max_examples=400)
 @given(histories())
 def test_cohort_and_sentences_equal_the_naive_recount(history):
-    *tables, data_end = history
+    *tables, data_end, days = history
     records = records_of(*tables, data_end=data_end)
     assume(records.admissions.height)
-    rows = readmission_cohort(records).rows
+    rows = readmission_cohort(records, days=days).rows
     coded = list(readmission_sentences(records, rows, "coded"))
     points = rows.select("patient_id", "index_time", "label").rows()
     found = [(*point, sentence) for point, sentence in zip(points, coded, strict=True)]

@@ -129,7 +129,7 @@ def test_another_process_gives_the_risks_of_the_cohort_rows(trained, tmp_path):
     data, out = task.study.settings.data, tmp_path / "risks.csv"
     said = deepr("score", folder, data, "--out", out, "--as-of", as_of)
     scores = pl.read_csv(out, try_parse_dates=True, schema_overrides={"patient_id": pl.String})
-    assert scores.columns == ["patient_id", "index_time", "risk", "reasons"]
+    assert scores.columns == ["patient_id", "index_time", "risk", "reasons", "log_odds"]
     assert scores.height == task.records.patients.height
     assert "unknown to the model" in said
     expected = task.cohort.rows.with_columns(expected=saved.risks(inputs))

@@ -3,26 +3,21 @@
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
 from html import escape
-from io import BytesIO
 from pathlib import Path
-from typing import Any
 
-import polars as pl
 from IPython.display import HTML, Image, Markdown, display
 from IPython.utils.capture import capture_output
 from matplotlib.figure import Figure
 
+from deeprlib.book.markup import Rows, as_png, caption_html, table_html
 from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.errors import Unsupported
-from deeprlib.evaluation.metrics import Estimate, number
+from deeprlib.evaluation.metrics import Estimate
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
-from deeprlib.study.saved import SavedModel
 
-DOTS_PER_INCH = 170
 STANDINGS = {1: "is ahead of", -1: "is behind", 0: "cannot be told from"}
 
 
@@ -56,34 +51,14 @@ def say_unsupported(reasons: list[str], anything_left: bool = True) -> None:
         say(f"**Left out.** {reason}")
 
 
-def say_kept(kept: SavedModel | str) -> None:
-    """What `keep_model` saved, or why it saved nothing."""
-    if isinstance(kept, str):
-        return say(f"**Not saved.** {kept}")
-    name = "Deepr+" if kept.card.model == "deepr_plus" else "the paper's network"
-    return say(f"""**Saved.** The model of {kept.card.outcome} is {name}. Calibration multiplied
-    its log odds by {kept.card.slope:.2f}.""")
-
-
-def show_table(rows: pl.DataFrame | Iterable[Mapping[str, Any]], caption: str = "") -> None:
-    rows = rows.to_dicts() if isinstance(rows, pl.DataFrame) else list(rows)
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in columns)
-    body = "".join(
-        "<tr>" + "".join(f"<td>{_cell(row.get(name))}</td>" for name in columns) + "</tr>"
-        for row in rows
-    )
-    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    shown = table if rows else "<p>There is nothing to list.</p>"
-    display(HTML(f'<div class="deepr-table">{shown}</div>{_caption(caption)}'))
+def show_table(rows: Rows, caption: str = "") -> None:
+    display(HTML(table_html(rows, caption)))
 
 
 def show_figure(figure: Figure, caption: str, alt: str) -> None:
-    """`alt` travels inside the PNG, where the book's Sphinx extension finds it."""
-    png = BytesIO()
-    figure.savefig(png, dpi=DOTS_PER_INCH, facecolor="white", metadata={"Description": alt})
-    display(Image(png.getvalue(), alt=alt, width=round(figure.get_figwidth() * 100)))
-    display(HTML(_caption(caption)))
+    png, width = as_png(figure, alt)
+    display(Image(png, alt=alt, width=width))
+    display(HTML(caption_html(caption)))
 
 
 @contextmanager
@@ -136,28 +111,3 @@ def where_it_holds(leads: Mapping[str, Estimate]) -> str:
         if (names := [name for name, lead in leads.items() if lead.sign == sign])
     ]
     return listed(clauses, ", and ")
-
-
-def _caption(text: str) -> str:
-    return f'<p class="deepr-caption">{escape(" ".join(text.split()))}</p>' if text else ""
-
-
-def _cell(value: Any) -> str:
-    match value:
-        case None:
-            return ""
-        case Estimate():
-            centre, _, interval = f"{value}".partition(" ")
-            return f'{centre} <span class="deepr-interval">{interval}</span>'
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return number(value)
-        case int():
-            return f"{value:,}"
-        case datetime():
-            return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    text = escape(str(value))
-    if len(text) > 30:
-        return f'<span class="deepr-long">{text}</span>'
-    return f'<span class="deepr-short">{text}</span>' if len(text) < 15 else text

@@ -12,6 +12,7 @@ import yaml
 
 from deeprlib.book import site
 from deeprlib.book.execution import execute
+from deeprlib.cohorts.labelled import OWN_OUTCOME
 from deeprlib.errors import UserError, no_such
 from deeprlib.paths import BOOK, DATA
 from deeprlib.records.labels import read_labels
@@ -60,7 +61,9 @@ def run_book(settings: Settings, out: Path, only: Sequence[str] = ()) -> Path:
         claim(out, ["html", "results", "private"])
         private = private_folder(out)
         try:
-            _publish_book(_run_chapters(wanted, settings, run_key, private), private)
+            _publish_book(
+                _run_chapters(wanted, settings, run_key, private), private, bool(settings.data)
+            )
         finally:
             # papermill and Sphinx write with ordinary modes, and the replaced book has them too.
             restrict(*private.rglob("*"))
@@ -115,15 +118,20 @@ def _stamp(key: str, folder: Path) -> bytes:
     return (key + content_digest([folder])).encode()
 
 
-def _publish_book(finished: dict[Path, Path], private: Path) -> None:
+def _publish_book(finished: dict[Path, Path], private: Path, own_data: bool) -> None:
     _say("Building the pages")
     out, staging = private.parent, private / "staging"
     shutil.rmtree(staging, ignore_errors=True)
     pages = {source: finished.get(source) for source in chapters().values()}
-    html = site.build(pages, staging / "book")
+    # A later chapter's model for a task, and its summary, take the place of an earlier one's.
+    written = {
+        p.stem: p for folder in finished.values() for p in sorted(folder.glob("summaries/*"))
+    }
+    order = sorted(written, key=lambda task: task != OWN_OUTCOME)
+    summaries = [written[task].read_text("utf-8") for task in order]
+    html = site.build(pages, staging / "book", summaries, own_data)
     _gather_results(list(finished.values()), staging / "results")
     moves = {html: out / "html", staging / "results": out / "results"}
-    # A later chapter's model for a task takes the place of an earlier one's.
     kept = (path for folder in finished.values() for path in folder.glob("models/*"))
     models = {path.name.partition(".")[0]: path for path in kept}
     outdated = []

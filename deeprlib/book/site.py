@@ -16,7 +16,9 @@ from deeprlib.study.lifetime import ending_with_us
 NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
 
 
-def build(chapters: dict[Path, Path | None], folder: Path) -> Path:
+def build(
+    chapters: dict[Path, Path | None], folder: Path, summaries: list[str], own_data: bool
+) -> Path:
     """Build in `folder`, from each source notebook's output folder, if it has one."""
     for pattern in ("chapters/*.md", "chapters/*.bib", "_static/**/*.*", "_toc.yml"):
         for source in BOOK.glob(pattern):
@@ -31,6 +33,8 @@ def build(chapters: dict[Path, Path | None], folder: Path) -> Path:
         notebook = nbformat.read(output / source.name if output else source, as_version=4)
         if output is None:
             notebook.cells = [notebook.cells[0], _notice("Not run", NOT_RUN)]
+        elif source.stem == "introduction" and summaries:
+            _add_summaries(notebook, summaries, own_data)
         nbformat.write(_shareable(notebook), folder / "chapters" / source.name)
 
     launch = f"{ending_with_us()}; from jupyter_book.cli.main import main; main()"
@@ -59,6 +63,22 @@ def stopped_early(notebook: NotebookNode, reason: str) -> NotebookNode:
     )
     notebook.cells = [*cells[:failed], _notice("This data cannot take the chapter further", reason)]
     return notebook
+
+
+def _add_summaries(notebook: NotebookNode, summaries: list[str], first: bool) -> None:
+    """The user's own results come straight after the title, and simulated ones last."""
+    new = nbformat.v4
+    outputs = [new.new_output("display_data", {"text/html": page}) for page in summaries]
+    cells = [
+        new.new_markdown_cell("## A summary of this run"),
+        new.new_code_cell(outputs=outputs, metadata={"tags": ["remove-input"]}),
+    ]
+    if first:
+        title, _, rest = notebook.cells[0].source.partition("\n")
+        notebook.cells[0].source = f"## About this book\n{rest}"
+        notebook.cells[:0] = [new.new_markdown_cell(title), *cells]
+    else:
+        notebook.cells += cells
 
 
 def _shareable(notebook: NotebookNode) -> NotebookNode:

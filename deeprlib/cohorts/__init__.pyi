@@ -2,7 +2,7 @@ from .episodes import join_episodes, link_stays
 from .folds import MIN_PATIENTS, folds_for, rarer_outcome, require_enough
 from .matching import balance
 from .onset import OnsetRules, onset_cohort
-from .readmission import HORIZON, readmission_cohort
+from .readmission import readmission_cohort
 from .targets import TARGETS, onsets
 from .variations import (
     WASHOUT_DAYS,

@@ -1,6 +1,7 @@
 """A cohort: labelled prediction points, and the story of who was left out."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class Cohort:
     flow: Flow
     remedy: str  # what would give more rows, should there be too few
     patients: pl.DataFrame  # everyone in the records, in the cohort or not
+    horizon: timedelta = timedelta(0)  # after `index_time`, by when a readmission must start
 
     def __len__(self) -> int:
         return self.rows.height

@@ -7,10 +7,10 @@ import polars as pl
 from deeprlib.cohorts.cohort import Cohort, Flow
 from deeprlib.cohorts.episodes import join_episodes, time_between
 from deeprlib.cohorts.splits import draw, split_at, states_splits, with_split
-from deeprlib.errors import Unsupported, UserError
+from deeprlib.errors import Unsupported, UserError, no_such
 from deeprlib.records.tables import Records
 
-HORIZON = timedelta(days=180)
+READMISSION_DAYS = 180
 PAPER_HELD_OUT = 830 / 4993  # of each group, for development and again for testing
 REMEDY = (
     "It needs more patients or a longer period. If the records run later than was inferred, "
@@ -18,7 +18,7 @@ REMEDY = (
 )
 
 
-def discharges(records: Records) -> pl.DataFrame:
+def discharges(records: Records, horizon: timedelta) -> pl.DataFrame:
     """Every episode, with `readmitted`: whether an unplanned one starts within the horizon."""
     if records.admissions.is_empty():
         raise Unsupported(
@@ -34,7 +34,7 @@ def discharges(records: Records) -> pl.DataFrame:
     return (
         join_episodes(records.admissions)
         .with_columns(index_time="end", following=following)
-        .with_columns(readmitted=(time_between("end", "following") <= HORIZON).fill_null(False))
+        .with_columns(readmitted=(time_between("end", "following") <= horizon).fill_null(False))
         .join(
             records.patients.select("patient_id", "death", "observed_from", "observed_to"),
             on="patient_id",
@@ -43,10 +43,16 @@ def discharges(records: Records) -> pl.DataFrame:
     )
 
 
-def readmission_cohort(records: Records, design: str = "prospective", seed: int = 0) -> Cohort:
-    build = {"prospective": _prospective, "paper": _paper}[design]
-    seen = records.up_to_data_end() if design == "paper" else records
-    rows, flow = build(discharges(seen), seed)
+def readmission_cohort(
+    records: Records, design: str = "prospective", seed: int = 0, days: int = READMISSION_DAYS
+) -> Cohort:
+    horizon = timedelta(days)
+    if design == "paper":
+        rows, flow = _paper(discharges(records.up_to_data_end(), horizon), seed)
+    elif design == "prospective":
+        rows, flow = _prospective(discharges(records, horizon), horizon)
+    else:
+        raise UserError(no_such("design", design, ["prospective", "paper"]))
     if design == "prospective" or states_splits(records.patients):
         rows = with_split(rows, seed, records.patients)
     rows = rows.select(
@@ -58,10 +64,12 @@ def readmission_cohort(records: Records, design: str = "prospective", seed: int 
         "last_stay",
         "readmitted",
         died_unreadmitted=(
-            ~pl.col("readmitted") & (days_after_index("death") <= HORIZON)
+            ~pl.col("readmitted") & (days_after_index("death") <= horizon)
         ).fill_null(False),
     )
-    return Cohort("readmission", design, rows.sort("episode"), flow, REMEDY, records.patients)
+    return Cohort(
+        "readmission", design, rows.sort("episode"), flow, REMEDY, records.patients, horizon
+    )
 
 
 def days_after_index(column: str) -> pl.Expr:
@@ -69,22 +77,24 @@ def days_after_index(column: str) -> pl.Expr:
     return pl.col(column).dt.date() - pl.col("index_time").dt.date()
 
 
-def _prospective(rows: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, Flow]:
+def _prospective(rows: pl.DataFrame, horizon: timedelta) -> tuple[pl.DataFrame, Flow]:
     flow = Flow("episodes", rows.height, patients={"episodes": rows["patient_id"].n_unique()})
     rows = flow.exclude(rows, pl.col("end").is_null(), "still in hospital")
     rows = flow.exclude(rows, pl.col("end_lost"), "had no date of discharge")
     rows = flow.exclude(rows, days_after_index("death") <= timedelta(0), "died by discharge")
     early = days_after_index("observed_from") > timedelta(0)
     alive = flow.exclude(rows, early, "ended before observation started")
-    short = days_after_index("observed_to") < HORIZON
-    rows = flow.exclude(alive, short, f"observed for under {HORIZON.days} more days")
-    _refuse_doubled_rate(alive, rows)
+    short = days_after_index("observed_to") < horizon
+    rows = flow.exclude(alive, short, f"observed for under {horizon.days} more days")
+    _refuse_doubled_rate(alive, rows, horizon)
     return rows.with_columns(label="readmitted"), flow
 
 
-def _refuse_doubled_rate(everyone: pl.DataFrame, followed: pl.DataFrame) -> None:
+def _refuse_doubled_rate(
+    everyone: pl.DataFrame, followed: pl.DataFrame, horizon: timedelta
+) -> None:
     """Follow-up that does not depend on the outcome leaves its rate much as it was."""
-    in_time = pl.col("observed_to").max().dt.date() - pl.col("index_time").dt.date() >= HORIZON
+    in_time = pl.col("observed_to").max().dt.date() - pl.col("index_time").dt.date() >= horizon
     before, after = (rows["readmitted"] for rows in (everyone.filter(in_time), followed))
     if (
         len(before)

@@ -8,12 +8,14 @@ from datetime import date, timedelta
 import polars as pl
 
 from deeprlib.cohorts.episodes import join_episodes
+from deeprlib.cohorts.moments import Moment, anchor_times
 from deeprlib.cohorts.onset import OnsetRules, input_events, with_events
-from deeprlib.cohorts.readmission import HORIZON
+from deeprlib.cohorts.readmission import READMISSION_DAYS
 from deeprlib.cohorts.targets import onsets
 from deeprlib.records.tables import TIME, TO_DAY_END, Records
 
 TODAY = pl.col("today")
+IN_HOSPITAL = "still in hospital"
 LATE_ARRIVALS = timedelta(days=31)
 STRAY_SHARE = 0.05  # of patients: the most whose last dates may be taken for mistakes
 
@@ -29,13 +31,15 @@ def on_the_day(records: Records, as_of: date | None) -> pl.DataFrame:
         "today",
         reason=pl.coalesce(
             _because(pl.col("death").dt.date() <= TODAY, "dead"),
-            _because(pl.col("patient_id").is_in(inside.implode()), "still in hospital"),
+            _because(pl.col("patient_id").is_in(inside.implode()), IN_HOSPITAL),
             _because(TODAY.is_null(), "has no dated record"),
         ),
     )
 
 
-def latest_discharges(records: Records, as_of: date | None) -> pl.DataFrame:
+def latest_discharges(
+    records: Records, as_of: date | None, days: int = READMISSION_DAYS
+) -> pl.DataFrame:
     patients = on_the_day(records, as_of)
     latest = join_episodes(_stays_so_far(records, patients)).unique("patient_id", keep="last")
     latest = latest.select("patient_id", "last_stay", "end_lost", index_time="end")
@@ -45,7 +49,7 @@ def latest_discharges(records: Records, as_of: date | None) -> pl.DataFrame:
         _because(index_time.is_null(), "has had no hospital stay"),
         _because(pl.col("end_lost"), "has no date of discharge"),
         _because(
-            TODAY - index_time.dt.date() > HORIZON, f"discharged over {HORIZON.days} days ago"
+            TODAY - index_time.dt.date() > timedelta(days), f"discharged over {days} days ago"
         ),
     )
 
@@ -78,8 +82,29 @@ def seen_within(
     return _with_reasons(patients, _because(unseen, f"has no events in the last {days} days"))
 
 
+def latest_moments(records: Records, as_of: date | None, moment: Moment, days: int) -> pl.DataFrame:
+    """For a user's own outcome that was trained at a stay or a visit: the latest such."""
+    patients = on_the_day(records, as_of)
+    if moment.anchor == "admission" or moment.seconds_after < 0:  # these come before a discharge
+        patients = patients.with_columns(pl.col("reason").replace(IN_HOSPITAL, None))
+    index_time = pl.col("time") + timedelta(seconds=moment.seconds_after)
+    latest = (
+        anchor_times(records, moment.anchor)
+        .join(patients.select("patient_id", "today"), on="patient_id")
+        .filter(pl.max_horizontal(index_time, "time").dt.date() <= TODAY)
+        .group_by("patient_id")
+        .agg(index_time=index_time.max())
+    )
+    age = TODAY - pl.col("index_time").dt.date()
+    return _with_reasons(
+        patients.join(latest, on="patient_id", how="left", maintain_order="left"),
+        _because(age.is_null(), f"has had no {moment.anchor}"),
+        _because(age > timedelta(days), f"last {moment.anchor} was over {days} days ago"),
+    )
+
+
 def anyone_seen(records: Records, as_of: date | None) -> pl.DataFrame:
-    """For a user's own outcome, whose rules only the user knows."""
+    """For a user's own outcome whose prediction times follow no stay or visit."""
     patients = on_the_day(records, as_of)
     first = _activity(records).group_by("patient_id").agg(first=pl.col("day").min())
     day_end = TODAY.cast(TIME) + TO_DAY_END

@@ -9,7 +9,7 @@ import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Flow, Fold
 from deeprlib.cohorts.onset import OnsetRules, matched_sets, onset_cohort, with_events
-from deeprlib.cohorts.readmission import HORIZON, days_after_index, discharges, one_discharge_each
+from deeprlib.cohorts.readmission import days_after_index, discharges, one_discharge_each
 from deeprlib.cohorts.splits import draw
 from deeprlib.errors import Unsupported
 from deeprlib.records.tables import Records
@@ -24,7 +24,10 @@ def readmission_steps(
     """The steps on the paper's sample and split, then those on everyone and the usual split."""
     by_discharge = pl.col("readmitted").cast(pl.Int8).alias("label")
     drawn = one_discharge_each(
-        discharges(records.up_to_data_end()).drop_nulls("end").filter(~pl.col("end_lost")), seed
+        discharges(records.up_to_data_end(), paper.horizon)
+        .drop_nulls("end")
+        .filter(~pl.col("end_lost")),
+        seed,
     )
     drawn = drawn.select("patient_id", "index_time", by_discharge, "episode", "last_stay")
     redrawn = drawn.join(
@@ -49,8 +52,8 @@ def readmission_steps(
 
 def paper_flaws(records: Records, paper: Cohort) -> dict[str, tuple[int, int]]:
     """For each flaw of Deepr's sample, how many patients it touches, and out of how many."""
-    is_return = pl.col("unplanned") & (pl.col("start") - pl.col("end").shift() <= HORIZON)
-    episodes = discharges(records.up_to_data_end()).with_columns(
+    is_return = pl.col("unplanned") & (pl.col("start") - pl.col("end").shift() <= paper.horizon)
+    episodes = discharges(records.up_to_data_end(), paper.horizon).with_columns(
         returned=is_return.fill_null(False).cum_max().over("patient_id")
     )
     rows = episodes.join(paper.rows.select("episode", "label"), on="episode")
@@ -60,11 +63,11 @@ def paper_flaws(records: Records, paper: Cohort) -> dict[str, tuple[int, int]]:
         "Cases not readmitted after the drawn discharge": (cases, ~pl.col("readmitted")),
     }
     if records.patients["death"].count():
-        dead = days_after_index("death") <= HORIZON
-        flaws[f"Controls dead within {HORIZON.days} days"] = controls, dead
+        dead = days_after_index("death") <= paper.horizon
+        flaws[f"Controls dead within {paper.horizon.days} days"] = controls, dead
     if records.patients["observed_to"].count():
-        unseen = days_after_index("observed_to") < HORIZON
-        flaws[f"Controls observed for under {HORIZON.days} days"] = controls, unseen
+        unseen = days_after_index("observed_to") < paper.horizon
+        flaws[f"Controls observed for under {paper.horizon.days} days"] = controls, unseen
     return {name: (group.filter(has).height, group.height) for name, (group, has) in flaws.items()}
 
 

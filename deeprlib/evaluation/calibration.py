@@ -48,14 +48,18 @@ def calibration(
 
 
 def recalibration(
-    labels: np.ndarray, risks: np.ndarray, patient_ids: pl.Series, folds: np.ndarray | None = None
+    labels: np.ndarray,
+    risks: np.ndarray,
+    patient_ids: pl.Series,
+    folds: np.ndarray | None = None,
+    clearly: float = CLEARLY,
 ) -> tuple[float, float] | None:
     """The slope and intercept that mend the log odds of these held-out risks.
 
     None if the risks cannot be told from a constant.
     """
     slope = calibration(labels, risks, patient_ids, folds).slope
-    if not slope.value > CLEARLY * (slope.high - slope.value) / Z:
+    if not slope.value > clearly * (slope.high - slope.value) / Z:
         return None
     return slope.value, level(slope.value * log_odds(risks), labels)
 

@@ -9,7 +9,7 @@ from deeprlib.cohorts.folds import MIN_PATIENTS, rarer_outcome
 from deeprlib.cohorts.onset import age_on
 from deeprlib.evaluation.metrics import Estimate, rank_within
 from deeprlib.evaluation.rates import rate
-from deeprlib.records.files import plain_name
+from deeprlib.records.options import plain_name
 
 AGE_BANDS = {"under 45": 45, "45 to 64": 65, "65 to 79": 80, "80 or over": np.inf}
 MOST_GROUPS = 12  # of one trait
@@ -48,11 +48,11 @@ def net_benefit(bins: pl.DataFrame, thresholds: np.ndarray) -> np.ndarray:
 
 
 def subgroups(
-    rows: pl.DataFrame, patients: pl.DataFrame, columns: Sequence[str]
+    rows: pl.DataFrame, patients: pl.DataFrame, columns: Sequence[str], least: int = MIN_PATIENTS
 ) -> Iterator[tuple[str, dict[str, np.ndarray], bool]]:
     """For sex, age and each of `columns`: its groups' row numbers, and whether any is left out.
 
-    A group needs `MIN_PATIENTS` with each outcome. Dates never name a group.
+    A group needs `least` patients with each outcome. Dates never name a group.
     """
     table = rows.select("patient_id", "index_time", "label")
     known = table.join(patients, on="patient_id", how="left", maintain_order="left", suffix="_own")
@@ -71,7 +71,7 @@ def subgroups(
             .group_by("group")
             .agg("row", rarer=rarer_outcome())
         )
-        large = groups.filter(pl.col("rarer") >= MIN_PATIENTS)
+        large = groups.filter(pl.col("rarer") >= least)
         large = large.sort("rarer", "group", descending=True).head(MOST_GROUPS)
         members = {
             "not known" if group is None else str(group): np.array(numbers)
@@ -86,6 +86,7 @@ def risk_bins(
     patient_ids: pl.Series,
     bins: int = 40,
     folds: np.ndarray | None = None,
+    least: int = MIN_PATIENTS,
 ) -> pl.DataFrame:
     """At most `bins` bins of falling risk, each with enough patients of both outcomes.
 
@@ -101,7 +102,7 @@ def risk_bins(
         merged[number] = current
         with_outcome.update(rows.filter(label=1)["id"])
         without.update(rows.filter(label=0)["id"])
-        if min(len(with_outcome), len(without)) >= MIN_PATIENTS:
+        if min(len(with_outcome), len(without)) >= least:
             current, with_outcome, without = current + 1, set(), set()
     last_full = max(current - 1, 0)
     rows_, positives = pl.col("rows"), pl.col("positives")

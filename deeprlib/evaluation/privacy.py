@@ -10,20 +10,25 @@ from deeprlib.cohorts.folds import MIN_PATIENTS
 
 @dataclass(frozen=True)
 class Privacy:
-    """Only data that this run simulated is exempt."""
+    """Exempt are only data that this run simulated, and a page that is itself `private`."""
 
     simulated: bool = False
+    private: bool = False
+
+    @property
+    def exact(self) -> bool:
+        return self.simulated or self.private
 
     @property
     def min_patients(self) -> int:
-        return 1 if self.simulated else MIN_PATIENTS
+        return 1 if self.exact else MIN_PATIENTS
 
     def hides(self, *counts: int) -> bool:
         return any(0 < count < self.min_patients for count in counts)
 
     def rounded(self, count: int) -> int:
         """Counts go to the nearest ten, or a hidden one could be had by subtracting the rest."""
-        return count if self.simulated else (count + 5) // 10 * 10
+        return count if self.exact else (count + 5) // 10 * 10
 
     def count(self, count: int, patients: int = 0) -> str:
         """Where one patient can have many rows, say how many `patients` the rows belong to."""

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from deeprlib.evaluation.calibration import log_odds
 from deeprlib.evaluation.metrics import Estimate
 from deeprlib.models.counting import is_code
+from deeprlib.sentences.features import BANDED, NAMED
 from deeprlib.study.comparison import Comparison, Key
 from deeprlib.study.contenders import PLUS
 from deeprlib.study.tasks import Task
@@ -23,6 +24,7 @@ COUNTING_ALONE: Key = ("deepr_plus", "the convolutions")
 def ablate(task: Task) -> Comparison:
     """Deepr+ in variants that are named after what was taken away."""
     whole, timelines, records = task.contenders()[PLUS], task.timelines, task.records
+    whole = replace(whole, per_fold={k: v for k, v in whole.per_fold.items() if k != "inputs"})
 
     def changed(**options: Any) -> Candidate:
         return replace(whole, estimator=clone(whole.estimator).set_params(**options))
@@ -40,6 +42,7 @@ def ablate(task: Task) -> Comparison:
         "words for stays and visits": lacking("stay:", "nights:", "visit:"),
         "age and sex": lacking("age:", "sex:"),
         "time observed": lacking("months-observed:"),
+        "further columns": lacking(NAMED, BANDED),
         "word2vec": replace(whole, per_fold={}),
         "two of the three seeds": changed(seeds=1),
     }

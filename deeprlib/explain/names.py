@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Self
 
 from deeprlib.records.names import code_chapter, code_name
+from deeprlib.sentences.features import BANDED, feature_of
 from deeprlib.sentences.vocabulary import RAREWORD
 from deeprlib.sentences.words import GAP_WORDS, TRANSFER, parse_word
 
@@ -45,6 +46,9 @@ class Names:
     def word(self, word: str) -> str:
         """The name of a word's code, or the bare code if it has no known name."""
         prefix, _, value = word.rpartition(":")
+        if name := feature_of(word):
+            kind = "is known" if value == "*" else f"{'in band ' * word.startswith(BANDED)}{value}"
+            return f"{name} {kind}".replace("_", " ")
         if value == "*":
             return f"number of {FAMILIES.get(prefix[:2], prefix)}"
         if prefix in CARE and word not in MARKERS:

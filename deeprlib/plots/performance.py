@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from deeprlib.evaluation.metrics import Estimate
 from deeprlib.plots.style import BLUE, GREY, INK, MARKERS, PALETTE, RED, new_figure, shared_legend
@@ -58,6 +58,23 @@ def curves(fine: Mapping[str, pl.DataFrame], coarse: Mapping[str, pl.DataFrame])
     recall.set(title="Precision and recall", xlabel="recall", ylabel="precision", ylim=(0, None))
     calibration.set(title="Calibration", xlabel="predicted risk", ylabel="observed rate")
     shared_legend(figure)
+    return figure
+
+
+def calibration_plot(bins: Mapping[str, pl.DataFrame]) -> Figure:
+    """What happened against what was predicted, from each named set of risk bins."""
+    figure, axis = new_figure(2.3)
+    figure.set_figwidth(4.4)
+    for (name, table), colour, marker in zip(bins.items(), PALETTE, MARKERS, strict=False):
+        axis.plot(table["risk"], table["observed"], color=colour, marker=marker, label=name)
+    top = 1.05 * max(axis.get_xlim()[1], axis.get_ylim()[1])
+    axis.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1)
+    axis.set(xlabel="predicted risk", ylabel="observed rate", xlim=(0, top), ylim=(0, top))
+    for side in (axis.xaxis, axis.yaxis):
+        side.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        side.set_major_formatter(PercentFormatter(1))
+    if len(bins) > 1:
+        axis.legend()
     return figure
 
 

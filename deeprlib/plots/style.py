@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, GREY, INK = "#CC79A7", "#56B4E9", "#767676", "#222222"
-PALETTE = [BLUE, ORANGE, GREEN, PINK, RED, SKY]
-MARKERS = "osD^vP"
+PALETTE = [BLUE, ORANGE, GREEN, PINK, RED, SKY, INK]
+MARKERS = "osD^vPX"
 WIDTH = 7.6  # inches: the book's text column
 
 sns.set_theme(

@@ -17,7 +17,9 @@ from deeprlib.records.possible import (
 from deeprlib.records.stays import STAY, numbered_bills, stays_of
 from deeprlib.records.tables import (
     CATEGORY,
+    FEATURE,
     KEYS,
+    SCHEMAS,
     Ledger,
     Records,
     code_table,
@@ -45,6 +47,16 @@ def make_records(
     file = {name: name for name in ("events", "admissions", "patients")} | (files or {})
     given = [(t, name) for t in (admissions, patients) if t is not None for name in t.columns]
     stated = {name: t["patient_id"].filter(t[name].is_not_null()) for t, name in given}
+    for name in options.feature_columns:
+        if name in {*SCHEMAS["admissions"], *SCHEMAS["patients"]}:
+            raise UserError(f"The column {name} is read already. Take it out of `features`.")
+        if not len(stated.get(name, ())):
+            raise UserError(
+                f"Neither {file['admissions']} nor {file['patients']} has values in a column named "
+                f"{name}. Add it, or correct `features`."
+            )
+        if admissions is not None and name in admissions.columns:
+            admissions = admissions.rename({name: FEATURE + name})
     if "transfer_out" in stated:
         stated["transfer"] = stated["transfer_out"]
     patients, clash = _without_repeats(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import polars as pl
 
 from deeprlib.errors import UserError
-from deeprlib.records.files import plain_name
+from deeprlib.records.options import plain_name
 from deeprlib.records.values import as_text
 
 MAX_CODE_COLUMNS = 200

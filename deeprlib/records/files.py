@@ -19,7 +19,7 @@ import polars.selectors as cs
 
 from deeprlib.errors import UserError
 from deeprlib.records.limits import FULL_SHEET_ROWS, refuse_oversized
-from deeprlib.records.options import ReadOptions
+from deeprlib.records.options import ReadOptions, plain_name
 from deeprlib.records.tables import CATEGORY, Ledger
 
 SUFFIX = re.compile(
@@ -42,11 +42,6 @@ READ_ERRORS = (
     EOFError,
     ValueError,
 )
-
-
-def plain_name(name: str) -> str:
-    """`" Patient ID"` and `"patient_id"` name the same column."""
-    return re.sub(r"[\W_]+", "_", name).strip("_").lower()
 
 
 def data_files(folder: Path) -> list[Path]:

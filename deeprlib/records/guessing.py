@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import yaml
 
-from deeprlib.records.files import plain_name
+from deeprlib.records.options import plain_name
 
 WHEN = r"(date|dt|time|dttm|datetime|ts|on|at)*"
 USUAL_NAMES = {  # matched against a name's letters and digits

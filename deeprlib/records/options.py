@@ -1,11 +1,17 @@
 """Settings that say how to read a user's files."""
 
 import codecs
+import re
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+
+def plain_name(name: str) -> str:
+    """`" Patient ID"` and `"patient_id"` name the same column."""
+    return re.sub(r"[\W_]+", "_", name).strip("_").lower()
 
 
 def split_list(value: Any) -> Any:
@@ -95,6 +101,10 @@ class ReadOptions(BaseModel):
         False, description="Each patient's dates are shifted, so the data has no common end."
     )
     subgroups: tuple[str, ...] = Field((), description="Further columns of `patients` to read.")
+    features: tuple[str, ...] = Field(
+        (),
+        description="Further columns of the stay or the patient, for Deepr+. See below.",
+    )
     columns: ColumnMap | None = Field(
         None, description="Column map for an export with one row an admission."
     )
@@ -136,6 +146,15 @@ class ReadOptions(BaseModel):
     medication_codes: tuple[str, ...] = Field(
         ("MEDICATION//START",), description="What comes before the drug in a MEDS code."
     )
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return list(dict.fromkeys(map(plain_name, self.features)))
+
+    @property
+    def patient_columns(self) -> list[str]:
+        """For a format whose features can only be the patient's."""
+        return list(dict.fromkeys(map(plain_name, (*self.subgroups, *self.features))))
 
     @field_validator("encoding")
     @classmethod

@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from deeprlib.records.covering import is_bare
-from deeprlib.records.tables import Ledger
+from deeprlib.records.tables import FEATURE, Ledger
 from deeprlib.records.values import refuse
 
 STAY = ["patient_id", "admission_id"]
@@ -59,7 +59,9 @@ def stays_of(bills: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
             ADMITTED.dt.date() - sent.over("patient_id").dt.date() <= timedelta(1)
         ).fill_null(False)
     times = "admitted", "discharged", "end_lost", "bare_midnights"
-    return stays.select("stay", *STAY, *times, pl.col("unplanned").fill_null(True), transfer)
+    return stays.select(
+        "stay", *STAY, *times, pl.col("unplanned").fill_null(True), transfer, f"^{FEATURE}.*$"
+    )
 
 
 def _midnight_is_a_filler(times: pl.Series) -> bool:

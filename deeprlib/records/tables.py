@@ -11,6 +11,7 @@ TEXT = pl.String()
 FLAG = pl.Boolean()
 CATEGORY = pl.Categorical()  # text with few distinct values, in a quarter of the memory
 TO_DAY_END = timedelta(days=1, microseconds=-1)  # from midnight to its day's last instant
+FEATURE = "feature:"  # starts the name of a further column of the stays
 KEYS = ["kind", "system", "code"]  # together they identify a code
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {

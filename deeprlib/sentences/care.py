@@ -10,6 +10,7 @@ from deeprlib.cohorts.episodes import link_stays
 from deeprlib.cohorts.onset import age_on
 from deeprlib.records.covering import is_bare
 from deeprlib.records.tables import CATEGORY, KEYS, TO_DAY_END, Records, code_counts, look_up
+from deeprlib.sentences.features import Bands, feature_words
 from deeprlib.sentences.timelines import Timelines
 from deeprlib.sentences.words import KIND_PREFIX, category_word, code_word, joint_word
 
@@ -25,6 +26,7 @@ def care_timelines(
     rows: pl.DataFrame,
     kinds: Collection[str] = tuple(KIND_PREFIX),
     same_day: bool = False,
+    features: Bands | None = None,
 ) -> Timelines:
     """All that was known of each row's patient at its `index_time`; everything, if it has none.
 
@@ -53,7 +55,9 @@ def care_timelines(
 
     spelled = _code_words(events, records)
     openings = _openings(stays, events, records.knows_unplanned)
-    facts = _facts(wanted) if "index_time" in wanted.columns else pl.DataFrame()
+    facts = pl.DataFrame()
+    if "index_time" in wanted.columns:
+        facts = _facts(wanted).hstack(feature_words(records, wanted, features or {}))
     lexicon = {*spelled["word"], *openings["word"].unique()}
     lexicon |= {word for column in facts for word in column.drop_nulls().unique()}
     words = pl.Enum(sorted(lexicon))

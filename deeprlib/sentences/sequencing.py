@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from deeprlib.records.tables import Records
 from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.features import Bands
 from deeprlib.sentences.onset import records_before, trimmed
 from deeprlib.sentences.readmission import readmission_sentences
 from deeprlib.sentences.words import KIND_PREFIX
@@ -23,6 +24,7 @@ class Sequencing(BaseModel):
     kinds: tuple[str, ...] = tuple(KIND_PREFIX)
     order: Literal["shuffled", "coded"] = "coded"
     seed: int = 0
+    features: Bands = {}
 
     def sentences(
         self, records: Records, rows: pl.DataFrame, design: str = "prospective"
@@ -33,4 +35,4 @@ class Sequencing(BaseModel):
             return trimmed(records_before(records, rows, list(self.kinds)), design)
         if self.moment == "landmark":
             rows = rows.with_columns(pl.col("^index_time$") - timedelta(microseconds=1))
-        return care_timelines(records, rows, self.kinds, same_day=self.moment == "stated")
+        return care_timelines(records, rows, self.kinds, self.moment == "stated", self.features)

@@ -152,8 +152,8 @@ def compare(trials: Sequence[Trial], study: Study) -> list[Comparison]:
         for key, candidate in candidates.items():
             comparison.tuned[key] = [next(tuned) for _ in folds]
             risks = [
-                predict_risk(one.model, candidate.inputs[fold.test])
-                for one, fold in zip(comparison.tuned[key], folds, strict=True)
+                predict_risk(one.model, candidate.in_fold(number).inputs[folds[number].test])
+                for number, one in enumerate(comparison.tuned[key])
             ]
             comparison.add(key, np.concatenate(risks))
         comparisons.append(comparison)

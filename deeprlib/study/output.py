@@ -94,10 +94,10 @@ def refuse_replacing(out: Path, *inputs: Path | None) -> None:
 
 
 @contextmanager
-def sole_use(out: Path) -> Iterator[None]:
+def sole_use(out: Path, mode: int = 0o777) -> Iterator[None]:
     """Keep other runs out of `out`. The system lifts the lock however this process ends."""
     made, path = _absent(out), out / ".deepr-lock"
-    out.mkdir(parents=True, exist_ok=True)
+    out.mkdir(mode, parents=True, exist_ok=True)
     try:
         lock = FileLock(path).acquire(blocking=False)
     except Timeout:
@@ -115,19 +115,20 @@ def sole_use(out: Path) -> Iterator[None]:
                     folder.rmdir()
 
 
-def claim(out: Path, names: list[str], marker: str = ".made-by-deepr") -> None:
+def claim(out: Path, names: list[str], marker: str = ".made-by-deepr", mark: bool = True) -> None:
     """Make sure that whatever `out` holds under `names` was written by `marker`'s command."""
     taken = [name for name in names if (out / name).exists()]
     if taken and not (out / marker).exists():
         raise UserError(f"{out / taken[0]} was not made by this command. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / marker).touch()
+    if mark:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / marker).touch()
 
 
 def publish(moves: dict[Path, Path], previous: Path, outdated: Iterable[Path] = ()) -> None:
     """Move finished work into place, and what it replaces or makes `outdated` into `previous`."""
-    previous.mkdir(exist_ok=True)
     for old in filter(Path.exists, [*moves.values(), *outdated]):
+        previous.mkdir(0o700, exist_ok=True)
         shutil.rmtree(previous / old.name, ignore_errors=True)
         old.replace(previous / old.name)
     for source, target in moves.items():

@@ -97,14 +97,14 @@ def holdings(records: Records, sequencing: Sequencing, rows: pl.DataFrame) -> pl
 
 def source_shares(records: Records, sequencing: Sequencing, rows: pl.DataFrame) -> dict[str, float]:
     """The share of these cohort rows' patients who have each source, of those who could."""
-    held = holdings(records, sequencing, _last_of_each(rows))
+    held = holdings(records, sequencing, last_of_each(rows))
     shares = held.mean().row(0, named=True)
     return {name: share for name, share in shares.items() if share is not None}
 
 
 def needed_sources(saved: SavedModel, records: Records, rows: pl.DataFrame) -> tuple[str, ...]:
     """Every column that training had, and the kinds of record that move these rows' risks."""
-    sequencing, rows = saved.card.sequencing, _last_of_each(rows)
+    sequencing, rows = saved.card.sequencing, last_of_each(rows)
     theirs = pl.col("patient_id").is_in(rows["patient_id"].implode())
     records = replace(records, events=records.events.filter(theirs))
     held = holdings(records, sequencing, rows)
@@ -218,7 +218,7 @@ def _other_systems(card: Card, records: Records, whole: Records, rows: pl.DataFr
     return reasons
 
 
-def _last_of_each(rows: pl.DataFrame) -> pl.DataFrame:
+def last_of_each(rows: pl.DataFrame) -> pl.DataFrame:
     """Each patient's last row, since that is the one that would be scored."""
     return rows.sort("patient_id", "index_time").unique(
         "patient_id", keep="last", maintain_order=True

@@ -1,4 +1,4 @@
-"""A model on disk: `model.json` and `weights.npz`, with no pickle. Later releases must open it."""
+"""A model on disk, as JSON and arrays, with no pickle. Later releases must open it."""
 
 import json
 from dataclasses import dataclass
@@ -9,19 +9,25 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.special import expit
 
+from deeprlib.cohorts.moments import Moment
 from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.cohorts.readmission import READMISSION_DAYS
 from deeprlib.errors import UserError
 from deeprlib.explain.contributions import Explainer
+from deeprlib.explain.names import Names
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.counting import CountingPath
 from deeprlib.models.fast.network import Network
+from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.sentences.vocabulary import Vocabulary
+from deeprlib.sentences.words import parse_word
 from deeprlib.study.output import replacing
 
 FORMAT_VERSION = 2
 NETWORK = "network."
+FILES = CARD, WEIGHTS, PATIENTS = "model.json", "weights.npz", "patients.npy"
 
 
 def refusal_file(folder: Path) -> Path:
@@ -52,12 +58,24 @@ class Card(BaseModel):
     half_lives: tuple[float, ...] | None
     vocabulary: tuple[str, ...]
     names: dict[str, str]  # of those words that the training data itself named
+    horizon_days: int = READMISSION_DAYS  # how long after a prediction its outcome is settled
+    moment: Moment | None = None  # of a user's own outcome, if it follows a stay or a visit
+    # What a validation compares with. Format 1 did not record these.
+    data_name: str = ""
+    rate: float | None = None
+    unknown: float | None = None  # the share of new patients' codes that the model does not know
+    codes: dict[str, float] = {}  # the share of training rows with each common code
+
+    def names_with(self, records: Records) -> Names:
+        own = [(*code, name) for word, name in self.names.items() if (code := parse_word(word))]
+        return Names.of([*records.names.rows(), *own])
 
 
 @dataclass(frozen=True)
 class SavedModel:
     card: Card
     explainer: Explainer
+    learned_from: np.ndarray | None = None  # `fingerprints` of patients
 
     def risks(self, sentences: Sentences) -> np.ndarray:
         odds = self.explainer.model.decision_function(sentences)
@@ -70,16 +88,19 @@ class SavedModel:
         if model.counting_:
             arrays |= {"counting": model.counting_.weights, "usual_counts": explainer.usual_counts}
         with (
-            replacing(Path(folder, "model.json")) as card,
-            replacing(Path(folder, "weights.npz")) as weights,
+            replacing(Path(folder, CARD)) as card,
+            replacing(Path(folder, WEIGHTS)) as weights,
         ):
             np.savez_compressed(weights, allow_pickle=False, **arrays)
             card.write_text(self.card.model_dump_json(indent=1) + "\n", "utf-8")
+        if self.learned_from is not None:
+            with replacing(Path(folder, PATIENTS)) as partial, partial.open("wb") as file:
+                np.save(file, np.unique(self.learned_from, axis=0), allow_pickle=False)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         folder = Path(folder)
-        if not (folder / "model.json").is_file():
+        if not (folder / CARD).is_file():
             if folder.name and refusal_file(folder).is_file():
                 raise UserError(refusal_file(folder).read_text("utf-8").strip())
             raise UserError(
@@ -87,15 +108,16 @@ class SavedModel:
                 "out/private/models/readmission."
             )
         try:
-            fields = json.loads((folder / "model.json").read_bytes())
+            fields = json.loads((folder / CARD).read_bytes())
             if fields["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise UserError(
                     f"The model in {folder} has format {fields['format_version']}, and this "
                     f"release reads up to {FORMAT_VERSION}. Upgrade deeprlib."
                 )
             card = Card(**(_from_format_1(fields) if fields["format_version"] == 1 else fields))
-            with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
-                return cls(card, _explainer(card, dict(arrays)))
+            known = np.load(folder / PATIENTS) if (folder / PATIENTS).exists() else None
+            with np.load(folder / WEIGHTS, allow_pickle=False) as arrays:
+                return cls(card, _explainer(card, dict(arrays)), known)
         except (UserError, PermissionError):
             raise
         except Exception as error:  # a damaged archive raises whatever its decoder meets first

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from deeprlib.cohorts.scorable import anyone_seen, free_of_target, latest_discharges, seen_within
+from deeprlib.cohorts.scorable import (
+    anyone_seen,
+    free_of_target,
+    latest_discharges,
+    latest_moments,
+    seen_within,
+)
 from deeprlib.errors import UserError
-from deeprlib.explain.contributions import ABSENT
-from deeprlib.explain.names import Names
+from deeprlib.explain.reasons import plain_reasons
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.words import parse_word
@@ -17,13 +23,10 @@ from deeprlib.study.record_kinds import why_unfit, without_new_sources
 from deeprlib.study.saved import Card, SavedModel
 from deeprlib.study.settings import Settings
 
-REASONS = 3
-EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept
-
 
 @dataclass(frozen=True)
 class Scored:
-    table: pl.DataFrame  # `patient_id, index_time, risk, reasons`, a row for every patient
+    table: pl.DataFrame  # `patient_id, index_time, risk, reasons, log_odds`, riskiest first
     unknown_share: float  # of the codes that the model read
     as_of: date | None  # None where each patient has a day of their own
     unread: dict[str, int]  # rows of each kind of record that the model never saw in training
@@ -33,46 +36,71 @@ class Scored:
 def score_patients(saved: SavedModel, records: Records, as_of: date | None = None) -> Scored:
     """Each patient's calibrated risk and what raised it, or the reason for having no risk."""
     card = saved.card
-    records = whole = _as_the_model_knows_them(card, records)
-    own = [(*code, name) for word, name in card.names.items() if (code := parse_word(word))]
-    names = Names.of([*records.names.rows(), *own])
+    records = as_the_model_knows_them(card, records)
     if card.onset:
         patients = free_of_target(records, as_of, card.onset)
+        if card.history_days:
+            patients = seen_within(
+                patients,
+                without_new_sources(card, records)[0],
+                card.onset.target.kinds,
+                card.history_days,
+            )
+    elif card.moment:
+        patients = latest_moments(records, as_of, card.moment, card.horizon_days)
     elif card.sequencing.moment == "discharge":
-        patients = latest_discharges(records, as_of)
+        patients = latest_discharges(records, as_of, card.horizon_days)
     else:
         patients = anyone_seen(records, as_of)
-    records, unread = without_new_sources(card, records)
-    if card.onset and card.history_days:
-        patients = seen_within(patients, records, card.onset.target.kinds, card.history_days)
-    rows = patients.filter(pl.col("reason").is_null())
-    if card.history_days:
-        records = _recent(records, rows, timedelta(card.history_days))
-    rows = rows.with_columns(reason=why_unfit(card, records, whole, rows))
+    read, rows, unread = fit_to_read(card, records, patients.filter(pl.col("reason").is_null()))
     patients = patients.update(rows.select("patient_id", "reason"), on="patient_id")
     unfit = dict(rows["reason"].drop_nulls().value_counts().sort("reason").rows())
     rows = rows.filter(pl.col("reason").is_null())
 
-    sentences = card.sequencing.sentences(records, rows)
-    shown = "index_time" if card.sequencing.moment == "discharge" else "today"
+    sentences = card.sequencing.sentences(read, rows)
+    shown = "index_time" if card.moment or card.sequencing.moment == "discharge" else "today"
     scores = rows.select(
         "patient_id",
         index_time=pl.col(shown).cast(pl.Datetime("us")),
         risk=pl.Series(saved.risks(sentences)),
-        reasons=_reasons(saved, sentences, names),
+    ).hstack(
+        plain_reasons(saved.explainer, sentences, read, rows, card.names_with(records), card.slope)
     )
     table = patients.select("patient_id", "reason").join(
         scores, on="patient_id", how="left", maintain_order="left"
     )
     table = table.with_columns(reasons=pl.coalesce("reasons", "Not scored: " + pl.col("reason")))
     days = patients["today"].unique()
-    unknown = _unknown_share(card, sentences)
+    unknown = unknown_share(card, sentences)
     day = days[0] if len(days) == 1 else None
-    return Scored(table.drop("reason"), unknown, day, unread, unfit)
+    table = table.drop("reason").sort("risk", descending=True, nulls_last=True, maintain_order=True)
+    return Scored(table, unknown, day, unread, unfit)
+
+
+def fit_to_read(
+    card: Card, whole: Records, rows: pl.DataFrame
+) -> tuple[Records, pl.DataFrame, dict[str, int]]:
+    """The records as the model reads them for `rows`, which are one a patient.
+
+    Also those rows, with a `reason` where it would misread them, and what it leaves unread.
+    """
+    records, unread = without_new_sources(card, whole)
+    if card.history_days:
+        records = _recent(records, rows, timedelta(card.history_days))
+    return records, rows.with_columns(reason=why_unfit(card, records, whole, rows)), unread
 
 
 def as_in_training(settings: Settings, card: Card) -> Settings:
-    """A model that knew the procedures as local codes must not meet them as ICD's."""
+    """The settings with the model's own definition of its task, and the columns that it reads."""
+    task: dict[str, Any] = {"features": tuple(card.sequencing.features)}
+    task |= {"readmission_days": card.horizon_days, "outcome_days": card.horizon_days}
+    if rules := card.onset:
+        task |= {
+            name: value for name, value in vars(rules).items() if name in Settings.model_fields
+        }
+        task["targets"] = {card.task: rules.target}
+    settings = settings.model_copy(update=task)
+    # A model that knew the procedures as local codes must not meet them as ICD's.
     systems = {
         code[1] for word in card.vocabulary if word[:2] == "px" and (code := parse_word(word))
     }
@@ -83,7 +111,7 @@ def as_in_training(settings: Settings, card: Card) -> Settings:
     return settings.model_copy(update={"columns": columns})
 
 
-def _as_the_model_knows_them(card: Card, records: Records) -> Records:
+def as_the_model_knows_them(card: Card, records: Records) -> Records:
     if records.patients.is_empty() and records.ledger.dropped:
         reason = records.ledger.dropped.most_common(1)[0][0]
         raise UserError(
@@ -114,26 +142,7 @@ def _recent(records: Records, rows: pl.DataFrame, span: timedelta) -> Records:
     )
 
 
-def _reasons(saved: SavedModel, sentences: Sentences, names: Names) -> pl.Series:
-    """The motifs that raise each risk most, with what each adds to the log odds."""
-    added = pl.col("contribution") * saved.card.slope
-    top = pl.concat(
-        saved.explainer.contributions(sentences[first : first + EXPLAINED_AT_ONCE].cropped())
-        .filter(pl.col("words") != ABSENT, added >= 0.005)
-        .group_by("row", maintain_order=True)
-        .head(REASONS)
-        .with_columns(pl.col("row") + first)
-        for first in range(0, max(len(sentences), 1), EXPLAINED_AT_ONCE)
-    )
-    named = {words: names.motif(words) for words in top["words"].unique()}
-    name = pl.col("words").replace_strict(named, return_dtype=pl.String)
-    text = top.select("row", text=pl.format("{} [+{}]", name, added.round(2)))
-    text = text.group_by("row").agg(pl.col("text").str.join("; "))
-    nothing = pl.repeat("nothing raises the risk above the usual", len(sentences), eager=True)
-    return nothing.scatter(text["row"], text["text"])
-
-
-def _unknown_share(card: Card, sentences: Sentences) -> float:
+def unknown_share(card: Card, sentences: Sentences) -> float:
     known, counts = set(card.vocabulary), sentences.occurrences()
     is_code = np.array([parse_word(word) is not None for word in sentences.lexicon], bool)
     unknown = np.array([word not in known for word in sentences.lexicon], bool)

@@ -29,18 +29,26 @@ INJECTED_CELL = "# Parameters\n"  # how papermill begins it
 
 
 class Study:
-    """Everything it writes goes under `private/` in the working folder."""
+    """Everything it writes goes under `private/` in `root`, by default the working folder."""
 
-    def __init__(self, chapter: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        chapter: str,
+        settings: Settings,
+        records: Records | None = None,
+        root: Path | None = None,
+    ) -> None:
         if not re.fullmatch(r"\w[\w -]*", chapter):  # it names a folder that gets emptied
             raise UserError(
                 f"A study's name is a plain word, not {chapter!r}. Give a path as data=."
             )
+        if records:
+            self._own_records = records
         self.chapter, self.settings = chapter, settings
         self.seed = settings.seed
         self.size = SIZES[settings.size]
         self.privacy = Privacy(simulated=settings.data is None)
-        private = private_folder(Path.cwd())
+        private = private_folder(root or Path.cwd())
         self.cache = Cache(private / "cache", settings.cluster)
         self.folder = private / "chapters" / chapter
         self._simulations: dict[str, Simulation] = {}
@@ -56,14 +64,11 @@ class Study:
 
     def reading(self, data: Path, records: Records | None = None, **changes: Any) -> "Study":
         """The same, of the folder `data`, or of `records` that were read from it."""
-        study = self._sibling(data=data, **changes)
-        if records:
-            study._own_records = records
-        return study
+        return self._sibling(records, data=data, **changes)
 
-    def _sibling(self, **changes: Any) -> "Study":
+    def _sibling(self, records: Records | None = None, **changes: Any) -> "Study":
         usual = self.settings.model_dump(include={"seed", "size", "cluster", "backend", "network"})
-        return Study(self.chapter, Settings(**usual | changes))
+        return Study(self.chapter, Settings(**usual | changes), records)
 
     def records(self, profile: str = "hospital") -> Records:
         """The user's records or, without any, those of the simulator's `profile`."""

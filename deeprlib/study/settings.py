@@ -17,6 +17,7 @@ from pydantic import (
 
 from deeprlib.cohorts.labelled import OWN_OUTCOME
 from deeprlib.cohorts.onset import OnsetRules
+from deeprlib.cohorts.readmission import READMISSION_DAYS
 from deeprlib.cohorts.targets import TARGETS, Target
 from deeprlib.errors import UserError, no_such
 from deeprlib.records.options import ReadOptions, split_list
@@ -51,6 +52,19 @@ class Settings(ReadOptions):
     )
     targets: dict[str, Target] = Field(
         TARGETS, description="The diseases of the onset study, and their codes. See below."
+    )
+    data_name: str = Field("", description="What the summary calls the data, such as a hospital.")
+    readmission_days: int = Field(
+        READMISSION_DAYS,
+        ge=1,
+        le=36_500,
+        description="Days after a discharge in which a return counts.",
+    )
+    outcome_days: int | None = Field(
+        None,
+        ge=1,
+        le=36_500,
+        description="Days for which a risk of `own_outcome` stands. By default `readmission_days`.",
     )
     holdoff_days: int = Field(
         0, ge=0, le=36_500, description="Days between the end of the input and the earliest onset."

@@ -12,6 +12,7 @@ from deeprlib.errors import UserError
 from deeprlib.records.labels import read_labels
 from deeprlib.records.tables import Records
 from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.features import learn_bands
 from deeprlib.sentences.sequencing import Sequencing
 from deeprlib.study.settings import Settings
 
@@ -41,8 +42,8 @@ class TaskData:
         if changes and name not in settings.targets:
             raise UserError(f"{next(iter(changes))} is a rule for a disease, and {name} is none.")
         if name == "readmission":
-            self.cohort, self.outcome = readmission_cohort(records, design, seed), records.outcome
-            order = settings.order
+            self.cohort = readmission_cohort(records, design, seed, settings.readmission_days)
+            self.outcome, order = records.outcome, settings.order
             self.sequencing = Sequencing(style="deepr", moment="discharge", order=order, seed=seed)
         elif name == OWN_OUTCOME:
             if settings.labels is None:
@@ -79,9 +80,23 @@ class TaskData:
         return self.sequencing.sentences(self.records, self.cohort.rows, self.cohort.design)
 
     @property
+    def horizon_days(self) -> int:
+        """How long after a prediction its outcome is settled."""
+        if self.rules:
+            return self.rules.holdoff_days + self.rules.window_days
+        return (
+            self.cohort.horizon.days or self.settings.outcome_days or self.settings.readmission_days
+        )
+
+    @cached_property
     def care(self) -> Sequencing:
-        """The sequencing of Deepr+."""
-        return Sequencing(style="care", moment=self.sequencing.moment, kinds=self.sequencing.kinds)
+        """The sequencing of Deepr+, in the first fold."""
+        return self.care_in(self.folds[0])
+
+    def care_in(self, fold: Fold) -> Sequencing:
+        training, paper = self.cohort.rows[fold.train], self.sequencing
+        bands = learn_bands(self.records, training, self.settings.feature_columns)
+        return Sequencing(style="care", moment=paper.moment, kinds=paper.kinds, features=bands)
 
     @cached_property
     def timelines(self) -> Sentences:

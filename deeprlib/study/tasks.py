@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -137,7 +138,13 @@ class Task(TaskData):
 
     def contenders(self) -> dict[Key, Candidate]:
         """Those, and the three that read the timeline of care."""
-        return self.papers_models() | care_candidates(self.study, self.timelines, self.care_vectors)
+        care = care_candidates(self.study, self.timelines, self.care_vectors)
+        if self.pooled and any(self.care.features.values()):  # each fold learns its own bands
+            inputs = [self.care_in(f).sentences(self.records, self.cohort.rows) for f in self.folds]
+            care = {
+                k: replace(c, per_fold={**c.per_fold, "inputs": inputs}) for k, c in care.items()
+            }
+        return self.papers_models() | care
 
     def simple_models(self) -> tuple[dict[Key, Candidate], list[str]]:
         """The length of the record, and LACE or the reason that it cannot be had."""
@@ -180,7 +187,7 @@ class Task(TaskData):
 
     def true_risks(self, rows: pl.DataFrame) -> np.ndarray | None:
         """The simulator's own risks, which it knows only for the usual horizons."""
-        if not self.study.privacy.simulated:
+        if not self.study.privacy.simulated or self.cohort.horizon.days not in (0, 180):
             return None
         truth, keys = self.study.simulation(self.profile).truth, ["patient_id"]
         if not (rules := self.rules):

@@ -21,7 +21,7 @@ class Candidate:
     """An estimator, its `inputs` (a row for each row of the cohort) and the grid to search.
 
     `per_fold` gives parameters that were themselves learned from patients, such as word
-    vectors, with one value for each fold.
+    vectors, with one value for each fold. It can give `inputs` too.
     """
 
     estimator: BaseEstimator
@@ -46,7 +46,8 @@ class Candidate:
 
     def in_fold(self, number: int) -> "Candidate":
         learned = {name: values[number] for name, values in self.per_fold.items()}
-        return replace(self, estimator=clone(self.estimator).set_params(**learned), per_fold={})
+        inputs = learned.pop("inputs", self.inputs)
+        return Candidate(clone(self.estimator).set_params(**learned), inputs, self.grid)
 
 
 class HeldOut(NamedTuple):

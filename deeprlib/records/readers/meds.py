@@ -9,8 +9,7 @@ import polars as pl
 
 from deeprlib.records.clean import make_records
 from deeprlib.records.codes import normalise_codes
-from deeprlib.records.files import plain_name
-from deeprlib.records.options import ReadOptions
+from deeprlib.records.options import ReadOptions, plain_name
 from deeprlib.records.readers import meds_files
 from deeprlib.records.readers.meds_files import BIRTH, DEATH
 from deeprlib.records.readers.meds_stays import (

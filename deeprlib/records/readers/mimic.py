@@ -8,8 +8,8 @@ from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.codes import spelled
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import only_file, plain_name, read_table, tables_in
-from deeprlib.records.options import ReadOptions
+from deeprlib.records.files import only_file, read_table, tables_in
+from deeprlib.records.options import ReadOptions, plain_name
 from deeprlib.records.stays import STAY
 from deeprlib.records.tables import CATEGORY, Ledger, Records, code_table, stacked
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
@@ -63,7 +63,10 @@ def read(folder: Path, options: ReadOptions) -> Records:
     dropped = stays.filter(left_out)["admission_id"]
     stays = export.ledger.drop(stays, left_out, "birth stay, or stay of a type left out")
     unplanned = pl.col("type") == "unplanned"
-    stays = stays.select(*STAY, "admitted", "discharged", "^transfer(_out)?$", unplanned=unplanned)
+    further = [name for name in options.feature_columns if name in stays.columns]
+    stays = stays.select(
+        *STAY, "admitted", "discharged", "^transfer(_out)?$", *further, unplanned=unplanned
+    )
     return make_records(
         export.events(dropped),
         stays,
@@ -134,7 +137,12 @@ class _Export:
 
     def stays(self) -> pl.DataFrame:
         required = [*IDS.values(), "admittime", "dischtime", "admission_type", "admission_location"]
-        optional = ["deathtime", "hospital_expire_flag", "discharge_location", *self.subgroups]
+        optional = [
+            "deathtime",
+            "hospital_expire_flag",
+            "discharge_location",
+            *self.options.patient_columns,
+        ]
         raw, file = self.table("admissions", required, optional)
         remedy = "Name it in --set unplanned_types=TYPE or --set planned_types=TYPE."
         stays = raw.with_columns(
@@ -155,7 +163,7 @@ class _Export:
 
     def patients(self, stays: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
         """The patients, and whether they are MIMIC-IV's."""
-        optional = ["dob", "anchor_age", "anchor_year", *self.subgroups]
+        optional = ["dob", "anchor_age", "anchor_year", *self.options.patient_columns]
         raw, file = self.table("patients", ["subject_id", "gender", "dod"], optional)
         if fourth := {"anchor_age", "anchor_year"} <= set(raw.columns):
             year = as_integer(raw["anchor_year"], file) - as_integer(raw["anchor_age"], file)
@@ -178,7 +186,14 @@ class _Export:
         self.ledger.note(patients, masked, f"age masked as 300 years, taken as {OLDEST_AGE}")
         oldest = pl.col("admitted").dt.offset_by(f"-{OLDEST_AGE}y")
         return patients.select(
-            *dict.fromkeys(["patient_id", "sex", *self.subgroups]),
+            *dict.fromkeys(
+                [
+                    "patient_id",
+                    "sex",
+                    *self.subgroups,
+                    *(n for n in self.options.feature_columns if n in raw.columns),
+                ]
+            ),
             birth=pl.when(masked).then(oldest).otherwise("birth"),
             death=pl.coalesce("died", "dod"),
         ), fourth

@@ -10,7 +10,6 @@ from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.codes import normalise_codes
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import plain_name
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.readers.omop_codes import concepts, kinds_of, with_codes
 from deeprlib.records.readers.omop_tables import Tables, omop_tables
@@ -159,7 +158,7 @@ def _events(tables: Tables, table: str, kind: str | None, stem: str, when: str) 
 
 
 def _people(tables: Tables) -> pl.DataFrame:
-    subgroups = sorted({plain_name(name) for name in tables.options.subgroups} - {"sex"})
+    subgroups = sorted(set(tables.options.patient_columns) - {"sex"})
     year, month, day = (f"{part}_of_birth" for part in ("year", "month", "day"))
     people = tables.read(
         "person", ["person_id", *subgroups], ["gender_concept_id", year, month, day]

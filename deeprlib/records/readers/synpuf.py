@@ -12,8 +12,8 @@ from deeprlib.paths import DATA
 from deeprlib.records.clean import make_records
 from deeprlib.records.column_map import code_columns, one_row_a_code
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import data_files, only_file, plain_name, read_table
-from deeprlib.records.options import ColumnMap, ReadOptions
+from deeprlib.records.files import data_files, only_file, read_table
+from deeprlib.records.options import ColumnMap, ReadOptions, plain_name
 from deeprlib.records.readers.wide import coded_events, read_rows
 from deeprlib.records.stays import STAY
 from deeprlib.records.tables import Ledger, Records
@@ -138,7 +138,7 @@ def _visits(
 def _beneficiaries(
     path: Path, admitted: pl.Series, options: ReadOptions, ledger: Ledger, dates: DateReader
 ) -> pl.DataFrame:
-    subgroups = [plain_name(name) for name in options.subgroups]
+    subgroups = options.patient_columns
     required = ["bene_birth_dt", "bene_death_dt", "bene_sex_ident_cd", *subgroups]
     raw = _read(path, required, [], admitted, options, ledger)
     return raw.select(

@@ -8,7 +8,7 @@ import polars as pl
 from deeprlib.records.clean import make_records
 from deeprlib.records.codes import spelled, system_name
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import only_file, plain_name, read_table, tables_in
+from deeprlib.records.files import only_file, read_table, tables_in
 from deeprlib.records.options import ReadOptions
 from deeprlib.records.tables import KEYS, TIME, Ledger, Records
 from deeprlib.records.values import as_sex, as_text
@@ -143,7 +143,7 @@ def _events(coded: pl.DataFrame, encounters: pl.DataFrame) -> pl.DataFrame:
 def _patients(
     path: Path, end: pl.Expr, options: ReadOptions, ledger: Ledger, dates: DateReader
 ) -> pl.DataFrame:
-    subgroups = [plain_name(name) for name in options.subgroups]
+    subgroups = options.patient_columns
     required = ["id", "birthdate", "deathdate", "gender", *subgroups]
     raw = read_table(path, required, [], options, ledger)
     exported_from = pl.min_horizontal("death", end).dt.offset_by(f"-{HISTORY_YEARS}y")

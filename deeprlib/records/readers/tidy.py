@@ -7,8 +7,8 @@ import polars as pl
 from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import only_file, plain_name, read_table, shards_in, tables_in
-from deeprlib.records.options import ReadOptions
+from deeprlib.records.files import only_file, read_table, shards_in, tables_in
+from deeprlib.records.options import ReadOptions, plain_name
 from deeprlib.records.tables import CATEGORY, FLAG, KINDS, REQUIRED, SCHEMAS, TIME, Ledger, Records
 from deeprlib.records.values import as_choice, as_flag, as_id, as_integer, as_sex, as_text
 
@@ -34,7 +34,8 @@ def read(folder: Path, options: ReadOptions) -> Records:
             extra = [plain_name(name) for name in options.subgroups] if table == "patients" else []
             required = [*REQUIRED[table], *extra]
             few_values = [*CHOICES, "system"] if table == "events" else []
-            raw = read_table(path, required, SCHEMAS[table], options, ledger, few_values)
+            optional = [*SCHEMAS[table], *(options.feature_columns if table != "events" else ())]
+            raw = read_table(path, required, optional, options, ledger, few_values)
             frames[table], files[table] = typed(raw, table, path.name, dates), path.name
     if not {"time", "admission_id", "prevalent"} & set(frames["events"].columns):
         raise UserError(f"{files['events']} needs a column named time or admission_id. Add one.")

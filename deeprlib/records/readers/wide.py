@@ -12,8 +12,8 @@ from deeprlib.errors import UserError
 from deeprlib.records.clean import make_records
 from deeprlib.records.column_map import code_columns, one_row_a_code
 from deeprlib.records.dates import DateReader
-from deeprlib.records.files import data_files, plain_name, read_table
-from deeprlib.records.options import ColumnMap, ReadOptions
+from deeprlib.records.files import data_files, read_table
+from deeprlib.records.options import ColumnMap, ReadOptions, plain_name
 from deeprlib.records.readers.tidy import typed_column
 from deeprlib.records.stays import STAY
 from deeprlib.records.tables import KINDS, SCHEMAS, Ledger, Records
@@ -33,7 +33,7 @@ def read(path: Path, columns: ColumnMap, options: ReadOptions) -> Records:
     dates = DateReader.of(options, ledger)
     paths = [path] if path.is_file() else _files(path, columns, options)
     subgroups = [plain_name(name) for name in options.subgroups]
-    rows = read_rows(paths, columns, subgroups, options, ledger, dates)
+    rows = read_rows(paths, columns, options.patient_columns, options, ledger, dates)
     rows = _of_known_patients(rows, ledger)
     stays = [name for name in SCHEMAS["admissions"] if name in rows.columns]
     if not columns.admission_id:
@@ -48,7 +48,7 @@ def read(path: Path, columns: ColumnMap, options: ReadOptions) -> Records:
             remarks.append(f"No stay is marked `{key}`. Check `columns.{key}_values`.")
     return make_records(
         coded_events(rows, columns),
-        rows.select(*{*stays, "admission_id"}),
+        rows.select(*{*stays, "admission_id", *options.feature_columns}),
         _patients(rows, subgroups, bool(columns.age), ledger),
         options=options,
         ledger=ledger,

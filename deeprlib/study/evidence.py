@@ -1,0 +1,43 @@
+"""How a saved model does on patients whom it has never met."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from deeprlib.study.comparison import Comparison, Key
+from deeprlib.study.saved import Card, SavedModel
+from deeprlib.study.task_data import TaskData
+from deeprlib.study.tasks import Task
+from deeprlib.study.tuning import Candidate
+
+SAVED = "saved"  # the variant, in `metrics.csv`
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`result` holds the saved model's calibrated risks first, and then its rivals'."""
+
+    card: Card
+    task: TaskData
+    result: Comparison
+    notes: list[str]
+    validating: bool = False
+    shifts: dict[str, list[dict[str, str]]] = field(default_factory=dict)  # tables, by caption
+
+    @property
+    def key(self) -> Key:
+        return self.card.model, SAVED
+
+
+def on_test_patients(task: Task, saved: SavedModel, rivals: Mapping[Key, Candidate]) -> Evidence:
+    """The saved model is the first fold's, so only that fold's test patients can judge it."""
+    simple, notes = task.simple_models()
+    others = {key: one for key, one in rivals.items() if key[0] != saved.card.model}
+    compared, test = task.compare(simple | others), task.folds[0].test
+    result = compared.on(np.arange(len(test)), [])
+    sentences = task.timelines if saved.card.model == "deepr_plus" else task.sentences
+    result.add((saved.card.model, SAVED), saved.risks(sentences[test]))
+    for key, risks in compared.risks.items():
+        result.add(key, risks[: len(test)])
+    return Evidence(saved.card, task, result, notes if task.name == "readmission" else [])
