@@ -77,7 +77,7 @@ def summary(evidence: Evidence, privacy: Privacy) -> str:
 def _title(evidence: Evidence) -> str:
     card = evidence.card
     within = f" within {card.horizon_days} days" * (card.task == "readmission")
-    return f"{'Validation: ' * evidence.validating}{card.outcome.capitalize()}{within}"
+    return f"{card.outcome.capitalize()}{within}{': validation' * evidence.validating}"
 
 
 def _name(model: str) -> str:
@@ -138,7 +138,7 @@ def _outcome(evidence: Evidence, _: Privacy) -> Iterator[str]:
     assumed = [f"The end of observation is {records.end_rule}.", *records.remarks]
     if not records.patients["death"].count():
         assumed.append("The records give no deaths, so a patient who died passes for a well one.")
-    yield _bullets(assumed)
+    yield _bullets([line.replace("`", "") for line in assumed])
 
 
 def _model(evidence: Evidence, privacy: Privacy) -> Iterator[str]:

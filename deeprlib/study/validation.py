@@ -141,7 +141,7 @@ def _shifts(card: Card, task: TaskData, sentences: Sentences) -> dict[str, list[
     } | {
         f"patients with {name.replace('`', '')}": (then, sources.get(name, 0))
         for name, then in card.sources.items()
-        if then or sources.get(name)
+        if (then, sources.get(name, 0)) not in ((0, 0), (1, 1))
     }
     tables = {
         "The outcome, and the kinds of record that the model reads.": [
