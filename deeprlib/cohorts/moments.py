@@ -32,7 +32,11 @@ def anchor_times(records: Records, anchor: Anchor) -> pl.DataFrame:
     """`patient_id, time`, in order of time."""
     if anchor == "visit":
         outside = pl.col("stay").is_null() & (pl.col("kind") != "medication")
-        times = records.events.filter(outside).select("patient_id", "time").unique()
+        times = (
+            records.events.filter(outside, ~pl.col("prevalent"))
+            .select("patient_id", "time")
+            .unique()
+        )
     else:
         column = "end" if anchor == "discharge" else "start"
         times = join_episodes(records.admissions).select("patient_id", time=column)

@@ -53,11 +53,15 @@ def onset_cohort(
     require_recognisable(records, rules.target, task)
     records = records.up_to_data_end() if design == "paper" else records
     days = input_events(records, rules.target.kinds).select("patient_id", "day")
-    patients = records.patients.select("patient_id", "birth", "sex", "death", "^observed_.*$")
+    patients = records.patients.select(
+        "patient_id", "birth", "sex", "death", "^(observed_.*|files_missing)$"
+    )
     patients = patients.join(
         onsets(records, rules.target), on="patient_id", how="left", maintain_order="left"
     )
     flow = Flow("patients", patients.height)
+    if "files_missing" in patients.columns:
+        patients = flow.exclude(patients, pl.col("files_missing"), "in a panel with files missing")
     patients = flow.exclude(patients, pl.col("prevalent"), "had it, from an unknown date")
     build = build or {"prospective": _prospective, "paper": _paper}[design]
     rows = build(with_split(patients, seed, records.patients), days, rules, flow, seed)

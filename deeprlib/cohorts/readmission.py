@@ -8,7 +8,7 @@ from deeprlib.cohorts.cohort import Cohort, Flow
 from deeprlib.cohorts.episodes import join_episodes, time_between
 from deeprlib.cohorts.splits import draw, split_at, states_splits, with_split
 from deeprlib.errors import Unsupported, UserError, no_such
-from deeprlib.records.tables import Records
+from deeprlib.records.tables import TIME, Records
 
 READMISSION_DAYS = 180
 PAPER_HELD_OUT = 830 / 4993  # of each group, for development and again for testing
@@ -31,12 +31,17 @@ def discharges(records: Records, horizon: timedelta) -> pl.DataFrame:
         for name in ("start", "patient_id")
     )
     following = pl.when(whose == pl.col("patient_id")).then(start)
+    episodes, patients = join_episodes(records.admissions), records.patients
+    if last := records.stays_dated_to:
+        episodes = episodes.filter(pl.col("start").dt.date() <= last)
+        patients = patients.with_columns(
+            pl.col("observed_to").clip(upper_bound=pl.lit(last).cast(TIME))
+        )
     return (
-        join_episodes(records.admissions)
-        .with_columns(index_time="end", following=following)
+        episodes.with_columns(index_time="end", following=following)
         .with_columns(readmitted=(time_between("end", "following") <= horizon).fill_null(False))
         .join(
-            records.patients.select("patient_id", "death", "observed_from", "observed_to"),
+            patients.select("patient_id", "death", "observed_from", "observed_to"),
             on="patient_id",
             maintain_order="left",
         )

@@ -9,7 +9,7 @@ from deeprlib.cohorts.episodes import link_stays
 from deeprlib.errors import Unsupported
 from deeprlib.records.codes import ICD
 from deeprlib.records.options import split_list
-from deeprlib.records.tables import KEYS, Records, code_counts, look_up
+from deeprlib.records.tables import FROM_UNKNOWN_DATE, KEYS, Records, code_counts, look_up
 
 SHAPES = {"icd9": r"(\d{3}|V\d\d|E\d{3})\d{0,2}", "icd10": r"[A-Z]\d[0-9A-Z]{1,5}"}
 MANY_CODES = 20
@@ -158,5 +158,5 @@ def onsets(records: Records, target: Target) -> pl.DataFrame:
         candidates.filter(look_up(candidates, codes, KEYS).is_not_null())
         .join(began, on="stay", how="left")
         .group_by("patient_id")
-        .agg(pl.col("prevalent").any(), onset=pl.coalesce("began", "time").min().dt.date())
+        .agg(FROM_UNKNOWN_DATE.any(), onset=pl.coalesce("began", "time").min().dt.date())
     )

@@ -141,7 +141,7 @@ def _facts(records: Records, rows: pl.DataFrame, topics: pl.Series) -> Iterable[
     yield told("stays", unplanned.group_by("row").len(), "unplanned stay")
     yield told("stays", others.group_by("row").len(), "hospital stay")
 
-    events = last_year(records.events, "time")
+    events = last_year(records.events.filter(~pl.col("prevalent")), "time")
     outside = events.filter(pl.col("stay").is_null(), pl.col("kind") != "medication")
     visits = outside.unique(["row", "time", "setting", "visit_id"])
     yield told("visits", visits.group_by("row").len(), "visit")

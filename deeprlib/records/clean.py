@@ -18,6 +18,7 @@ from deeprlib.records.stays import STAY, numbered_bills, stays_of
 from deeprlib.records.tables import (
     CATEGORY,
     FEATURE,
+    INTERVIEW,
     KEYS,
     SCHEMAS,
     Ledger,
@@ -90,7 +91,9 @@ def make_records(
     activity = pl.concat(
         [
             stays.select("patient_id", start="admitted", end="discharged"),
-            events.select("patient_id", start="time", end="time").filter(events["stay"].is_null()),
+            events.select("patient_id", start="time", end="time").filter(
+                events["stay"].is_null() & events["setting"].ne_missing(INTERVIEW)
+            ),
         ]
     )
     seen = activity.lazy().select("patient_id").unique().collect(engine="streaming")

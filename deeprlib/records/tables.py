@@ -12,6 +12,9 @@ FLAG = pl.Boolean()
 CATEGORY = pl.Categorical()  # text with few distinct values, in a quarter of the memory
 TO_DAY_END = timedelta(days=1, microseconds=-1)  # from midnight to its day's last instant
 FEATURE = "feature:"  # starts the name of a further column of the stays
+# The `setting` of a `prevalent` diagnosis that was first reported at its `time`. It dates an onset.
+INTERVIEW = "interview"
+FROM_UNKNOWN_DATE = pl.col("prevalent") & pl.col("setting").ne_missing(INTERVIEW)
 KEYS = ["kind", "system", "code"]  # together they identify a code
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
@@ -154,6 +157,7 @@ class Records:
     data_end: date | None = (
         None  # the last day that the records cover, if it was stated and is believed
     )
+    stays_dated_to: date | None = None  # later stays are dated too roughly to study readmission
     # For each column that the input's admissions and patients had, the patients with a value
     stated: dict[str, pl.Series] = field(default_factory=dict)
 
@@ -175,7 +179,7 @@ class Records:
 
         stays = self.admissions.filter(by_then("admitted"))
         stays = stays.with_columns(pl.when(by_then("discharged")).then("discharged"))
-        events = self.events.filter(by_then("time") | pl.col("prevalent"))
+        events = self.events.filter(by_then("time") | FROM_UNKNOWN_DATE)
         return replace(self, admissions=stays, events=events)
 
     def __repr__(self) -> str:

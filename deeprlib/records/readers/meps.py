@@ -1,6 +1,10 @@
-"""AHRQ's Medical Expenditure Panel Survey: event and condition files with ICD-9 codes."""
+"""AHRQ's Medical Expenditure Panel Survey: the years with ICD-9 codes."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +14,7 @@ from deeprlib.records.clean import make_records
 from deeprlib.records.column_map import one_row_a_code
 from deeprlib.records.files import only_file, read_table, tables_in
 from deeprlib.records.options import ReadOptions
+from deeprlib.records.readers import meps_people as people
 from deeprlib.records.tables import Ledger, Records, conform
 from deeprlib.records.values import as_integer, as_text
 
@@ -17,7 +22,13 @@ SOURCE = "the Medical Expenditure Panel Survey (Agency for Healthcare Research a
 VISIT_FILES = {"e": ("er", "emergency"), "f": ("op", "outpatient"), "g": ("ob", "office")}
 PERSON = ["panel", "dupersid"]
 PATIENT_ID = pl.format("{}-{}", "panel", "dupersid").alias("patient_id")  # ids recur across panels
-PANEL_ZERO_YEAR = 1995
+KEEP_ONLY = "Keep only MEPS files from 2015 or earlier in the folder."
+# Where a whole year has no days. After a leap year, a window of 365 days would miss 31 December.
+MONTH_END = 28
+REMARKS = (
+    "A stay counts as unplanned if it began in the emergency room.",
+    "A disease's onset is the day on which it was first recorded, at a visit or in an interview.",
+)
 
 
 def recognises(folder: Path) -> bool:
@@ -25,56 +36,109 @@ def recognises(folder: Path) -> bool:
 
 
 def read(folder: Path, options: ReadOptions) -> Records:
-    ledger = Ledger()
-    stays, events, conditions, years = [], [], [], set()
-    for name, paths in tables_in(folder).items():
-        if not (match := re.fullmatch(r"h\d+([d-g]?)", name)):
-            continue
-        path = only_file(paths)
-        if match[1] == "d":
-            admissions, year = _read_stays(path, options, ledger)
-            stays.append(admissions)
-            events.append(_codes(admissions, "ip", ["patient_id", "admission_id"]))
-            years.add(year)
-        elif match[1]:
-            events.append(_read_visits(path, *VISIT_FILES[match[1]], options, ledger))
+    ledger, tables = Ledger(), {k: v for k, v in tables_in(folder).items() if re.match(r"h\d", k)}
+    conditions, full_years = [], []
+    for path in (only_file(paths) for name, paths in tables.items() if name[1:].isdigit()):
+        numbers = ["condrn", *people.FULL_YEAR_COLUMNS]
+        rows = _read(path, [], ["icd9codx", "condidx"], options, ledger, numbers)
+        if {"condrn", "icd9codx"} <= set(rows.columns):
+            conditions.append(people.with_survey_year(rows.rename({"icd9codx": "code"})))
+        elif "sex" in rows.columns and any(name.startswith("age") for name in rows.columns):
+            full_years.append(people.full_year(rows))
         else:
-            conditions.append(_read(path, ["condrn"], ["icd9codx"], options, ledger))
-    dated = pl.concat([conform("events", frame) for frame in events])
-    everything = pl.concat([dated, *(_prevalent(conditions, dated))])
-    admissions = pl.concat([frame.select(pl.exclude("^ip.*$", "panel")) for frame in stays])
+            raise UserError(f"{path.name} has neither ICD-9 conditions nor ages. {KEEP_ONLY}")
+    listed = pl.concat(conditions, how="diagonal") if conditions else None
+
+    stays, events, files, dayless = [], [], defaultdict[str, set[int]](set), set()
+    for name, paths in tables.items():
+        if not (match := re.fullmatch(r"(h\d+)([d-g])", name)):
+            continue
+        path, kind = only_file(paths), match[2]
+        if kind == "d":
+            rows, year = _read_stays(path, options, ledger)
+            prefix, keys = "ip", ["patient_id", "admission_id"]
+            stays.append(rows.select(*keys, "admitted", "discharged", "unplanned"))
+            dayless |= set() if rows["has_days"].any() else {year}
+        else:
+            prefix, keys = VISIT_FILES[kind][0], ["patient_id", "time", "visit_id", "setting"]
+            rows, year = _read_visits(path, *VISIT_FILES[kind], options, ledger)
+        files[kind].add(year)
+        if set(_code_columns(prefix)) & set(rows.columns):
+            coded = _codes(rows, prefix, keys)
+        else:
+            coded = _linked(rows, keys, path, tables.get(f"{match[1]}if1"), listed, options, ledger)
+        events.append(coded)
+        if kind != "d":
+            events.append(rows.select(keys).join(coded, on="visit_id", how="anti"))
+
+    admissions = pl.concat(stays)
+    everything = pl.concat([conform("events", frame) for frame in events])
+    if listed is not None:
+        files["conditions"] = set(listed["year"])
+        began = everything.join(admissions, ["patient_id", "admission_id"], "left")
+        dated = began.with_columns(time=pl.coalesce("time", "admitted")).drop_nulls("time")
+        everything = pl.concat([everything, conform("events", people.reported(listed, dated))])
     ids = pl.concat([everything["patient_id"], admissions["patient_id"]]).unique()
-    return make_records(
+    remark = f"From {min(dayless, default=0)} stays have no day, so they serve for onset only."
+    records = make_records(
         everything.with_columns(system=pl.lit("icd9")),
         admissions,
-        _observation(ids, years),
+        people.patients(ids, files, full_years, ledger),
         options=options.model_copy(update={"restore_zeros": True}),  # categories have no dot
         ledger=ledger,
         source=SOURCE,
+        remarks=(*REMARKS, remark) if dayless else REMARKS,
     )
+    return replace(records, stays_dated_to=date(min(dayless) - 1, 12, 31)) if dayless else records
 
 
 def _read(
-    path: Path, numbers: list[str], codes: list[str], options: ReadOptions, ledger: Ledger
+    path: Path,
+    required: list[str],
+    texts: list[str],
+    options: ReadOptions,
+    ledger: Ledger,
+    optional: Sequence[str] = (),
 ) -> pl.DataFrame:
-    """One file, in which negative values mean missing."""
-    raw = read_table(path, [*PERSON, *numbers], codes, options, ledger)
-    codes = [name for name in codes if name in raw.columns]
-    if not codes:
-        raise UserError(
-            f"{path.name} has no ICD-9 code columns. Keep only MEPS event and condition files "
-            "from 2012 or earlier in the folder."
-        )
+    """One file's numbers, and any of `texts`. Negative values mean missing."""
+    raw = read_table(path, [*PERSON, *required], [*texts, *optional], options, ledger)
+    texts = [name for name in texts if name in raw.columns]
+    numbers = [name for name in (*required, *optional) if name in raw.columns]
     frame = pl.DataFrame(
-        [as_text(raw[name]) for name in ["dupersid", *codes]]
+        [as_text(raw[name]) for name in ["dupersid", *texts]]
         + [as_integer(raw[name], path.name) for name in ["panel", *numbers]]
     )
     return frame.select(
         PATIENT_ID,
         "panel",
-        pl.when(pl.col(numbers) >= 0).then(pl.col(numbers)),
-        pl.when(~pl.col(codes).str.starts_with("-")).then(pl.col(codes)),
+        *(pl.when(pl.col(name) >= 0).then(name) for name in numbers),
+        *(pl.when(~pl.col(name).str.starts_with("-")).then(name) for name in texts),
     )
+
+
+def _linked(
+    rows: pl.DataFrame,
+    keys: list[str],
+    path: Path,
+    links: list[Path] | None,
+    conditions: pl.DataFrame | None,
+    options: ReadOptions,
+    ledger: Ledger,
+) -> pl.DataFrame:
+    """From 2013 an event has no codes of its own, but is linked to conditions."""
+    coded = pl.DataFrame()
+    if links and conditions is not None and "condidx" in conditions and "evntidx" in rows:
+        pairs = _read(only_file(links), [], ["evntidx", "condidx"], options, ledger)
+        codes = conditions.select("patient_id", "condidx", "code").drop_nulls().unique()
+        coded = rows.join(pairs, ["patient_id", "evntidx"]).join(codes, ["patient_id", "condidx"])
+    if coded.is_empty():
+        raise UserError(
+            f"{path.name} has no ICD-9 code columns. Add that year's file of conditions, and its "
+            f"file of links, whose name ends in if1. {KEEP_ONLY}"
+        )
+    coded = coded.sort("condidx", "code").unique([*keys, "code"], keep="first", maintain_order=True)
+    rank = pl.int_range(1, pl.len() + 1).over(keys)
+    return coded.select(*keys, "code", kind=pl.lit("diagnosis"), rank=rank)
 
 
 def _code_columns(prefix: str) -> list[str]:
@@ -89,8 +153,11 @@ def _date(prefix: str, day: pl.Expr) -> pl.Expr:
 
 def _read_stays(path: Path, options: ReadOptions, ledger: Ledger) -> tuple[pl.DataFrame, int]:
     """The stays of one file, and the survey year that it covers."""
-    dates = [f"ip{end}{part}" for end in ("beg", "end") for part in ("yr", "mm", "dd")]
-    stays = _read(path, [*dates, "numnighx", "emerroom"], _code_columns("ip"), options, ledger)
+    numbers = ["ipbegyr", "ipbegmm", "ipendyr", "ipendmm", "numnighx", "emerroom"]
+    days = ["ipbegdd", "ipenddd"]
+    stays = _read(path, numbers, [*_code_columns("ip"), "evntidx"], options, ledger, days)
+    stays = stays.with_columns(has_days=set(days) <= set(stays.columns))
+    stays = stays.with_columns(pl.lit(None).alias(day) for day in days if day not in stays.columns)
     year = stays["ipendyr"].drop_nulls().mode().max()
     stays = stays.with_columns(admission_id=pl.format(f"{path.name}:{{}}", pl.row_index()))
     nights = pl.duration(days="numnighx")
@@ -103,7 +170,7 @@ def _read_stays(path: Path, options: ReadOptions, ledger: Ledger) -> tuple[pl.Da
     return stays.select(
         "patient_id",
         "admission_id",
-        pl.col("^ip(icd|pro).*$"),
+        pl.col("^(ipicd.*|ippro.*|evntidx|has_days)$"),
         admitted=admitted,
         # An end that is not known is not a stay still open.
         discharged=discharged.fill_null(admitted),
@@ -113,47 +180,25 @@ def _read_stays(path: Path, options: ReadOptions, ledger: Ledger) -> tuple[pl.Da
 
 def _read_visits(
     path: Path, prefix: str, setting: str, options: ReadOptions, ledger: Ledger
-) -> pl.DataFrame:
-    stem = f"{prefix}date"
-    dates = [f"{stem}{part}" for part in ("yr", "mm", "dd")]
-    visits = _read(path, dates, _code_columns(prefix), options, ledger)
-    exact = _date(stem, pl.col(f"{stem}dd"))
+) -> tuple[pl.DataFrame, int]:
+    """The visits of one file, and the survey year that it covers."""
+    stem, texts = f"{prefix}date", [*_code_columns(prefix), "evntidx"]
+    visits = _read(path, [f"{stem}yr", f"{stem}mm"], texts, options, ledger, [f"{stem}dd"])
+    has_days = f"{stem}dd" in visits.columns
+    exact = _date(stem, pl.col(f"{stem}dd") if has_days else pl.lit(None, pl.Int32))
     # The month's last day is the first on which such a visit has surely happened.
+    late = _date(stem, pl.lit(MONTH_END))
     visits = visits.with_columns(
-        time=exact.fill_null(_date(stem, pl.lit(1)).dt.month_end()),
+        time=exact.fill_null(late.dt.month_end() if has_days else late),
         visit_id=pl.format(f"{path.name}:{{}}", pl.row_index()),
         setting=pl.lit(setting),
     )
     visits = ledger.drop(visits, pl.col("time").is_null(), "visit has no month or year")
     ledger.note(visits, exact.is_null(), "visit with no day, dated at its month's end")
-    keys = ["patient_id", "time", "visit_id", "setting"]
-    coded = _codes(visits, prefix, keys)
-    bare = visits.select(keys).join(coded, on="visit_id", how="anti")
-    return pl.concat([coded, bare], how="diagonal")
+    return visits, visits[f"{stem}yr"].mode().max()  # type: ignore[return-value]
 
 
 def _codes(wide: pl.DataFrame, prefix: str, keys: list[str]) -> pl.DataFrame:
     """One row for each code in columns such as IPICD2X, the second diagnosis."""
     patterns = {"diagnosis": [f"{prefix}icd*x"], "procedure": [f"{prefix}pro*x"]}
     return one_row_a_code(wide, keys, patterns)
-
-
-def _prevalent(conditions: list[pl.DataFrame], dated: pl.DataFrame) -> list[pl.DataFrame]:
-    """Conditions there at the first interview, or never seen on an event, have no onset date."""
-    if not conditions:
-        return []
-    listed = pl.concat(conditions).rename({"icd9codx": "code"}).drop_nulls("code")
-    keys = ["patient_id", "code"]
-    undated = listed.join(dated.filter(kind="diagnosis").select(keys), on=keys, how="anti")
-    known = pl.concat([listed.filter(condrn=1), undated]).select(keys).unique().sort(keys)
-    return [conform("events", known.with_columns(prevalent=True))]
-
-
-def _observation(ids: pl.Series, years: set[int]) -> pl.DataFrame:
-    """A panel's two years, cut to those for which there is a file of stays."""
-    first = pl.col("patient_id").str.extract(r"^(\d+)").cast(pl.Int32) + PANEL_ZERO_YEAR
-    start = pl.when(first.is_in(years)).then(first).otherwise(first + 1)
-    stop = pl.when((first + 1).is_in(years)).then(first + 1).otherwise(first)
-    return ids.to_frame().with_columns(
-        observed_from=pl.datetime(start, 1, 1), observed_to=pl.datetime(stop, 12, 31)
-    )
