@@ -147,6 +147,23 @@ def score(
 
 
 @app.command()
+def fetch(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="meps, uci-diabetes-130, de-synpuf, mimic-iv-demo or mimic-iii-demo; "
+            "or all, for the first three in a folder each."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="Folder to put the files in.")],
+) -> None:
+    """Download a public data set from its publisher. No other command uses the network."""
+    from deeprlib.commands import fetch
+
+    fetch.fetch(name, out)
+
+
+@app.command()
 def record(
     folder: Annotated[Path, typer.Argument(help="Holds meps/, uci-diabetes-130/ and de-synpuf/.")],
     out: Annotated[Path, typer.Option(help="Folder for the two files.")] = Path("data/results"),
