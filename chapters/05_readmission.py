@@ -32,13 +32,14 @@ readmission_days = None
 from deeprlib.book.page import (
     in_words,
     say,
+    say_recorded,
     say_source,
     show_figure,
     show_table,
 )
 from deeprlib.book.summary import keep_and_summarise
 from deeprlib.cohorts import readmission_cohort
-from deeprlib.experiments.recorded import published
+from deeprlib.experiments.recorded import Record, published
 from deeprlib.plots import cohort_flow, curves, intervals, learning_curves
 from deeprlib.study import Task, example_records, open_study
 
@@ -292,6 +293,33 @@ show_figure(
 # %%
 task = tasks["prospective"]
 keep_and_summarise(task, task.bags_of_words(), prospective.tuned[DEEPR][0])
+
+# %% [markdown]
+# ## The same models on real patients
+#
+# Here are the rows of Table I that read sentences with time, from a survey of households in the
+# United States. {doc}`13_public_data` describes it.
+
+# %% tags=["remove-input"]
+say_recorded()
+record, meps = Record.read(), "MEPS readmission"
+show_table(
+    [
+        {
+            "model": title,
+            "published accuracy": theirs.get(key),
+            "accuracy, paper design": record.estimates(meps, "paper", "accuracy")[
+                key[0]
+            ],
+            "AUROC, prospective design": record.estimates(meps)[key[0]],
+        }
+        for title, key in shown.items()
+    ],
+    "Readmission within 180 days in MEPS, 2005 to 2012, with 95% intervals.",
+)
+say(f"""In the paper design,
+{in_words(record.lead(meps, "paper"), "Deepr", "the better bag of words")} in AUROC. In the
+prospective design, {in_words(record.lead(meps), "it", "that bag")}.""")
 
 # %% [markdown]
 # ## What we learned

@@ -36,6 +36,7 @@ from deeprlib.book.page import (
     in_words,
     listed,
     say,
+    say_recorded,
     say_source,
     say_unsupported,
     show_figure,
@@ -55,7 +56,13 @@ from deeprlib.experiments.che import (
     che_models,
     onset_claims,
 )
-from deeprlib.experiments.recorded import beside, published
+from deeprlib.experiments.recorded import (
+    MEAN_OF_DISEASES,
+    Record,
+    at_holdoff,
+    beside,
+    published,
+)
 from deeprlib.models import che_network
 from deeprlib.plots import architecture, cohort_flow, intervals
 from deeprlib.records import simulate
@@ -358,6 +365,41 @@ show_figure(
     caption="AUROC in the prospective design, at natural prevalence.",
     alt="AUROC with intervals for five models at the landmark, for each disease.",
 )
+
+# %% [markdown]
+# ## The same questions on real patients
+#
+# One disease gives few new cases, and so a wide interval. We therefore ask two of Che's questions
+# of many chronic diseases. Does the network beat a good bag of words? And does it gain by starting
+# from word2vec, and not from random vectors? {doc}`13_public_data` says how the diseases were
+# chosen.
+
+# %% tags=["remove-input"]
+say_recorded()
+record, real = Record.read(), {}
+for title, rival in {"bag of words": None, "random start": "cnn_random"}.items():
+    for design in ("paper", "prospective"):
+        real[f"{design},\nover {title}"] = {
+            name.removeprefix("MEPS").strip(", "): record.lead(
+                name, at_holdoff(design, 0), over=rival
+            )
+            for name in [*record.diseases(design), MEAN_OF_DISEASES]
+        }
+show_figure(
+    intervals(real, "lead in AUROC", reference=dict.fromkeys(real, ("no lead", 0))),
+    caption="""The network's lead in MEPS, disease by disease and on average. The two panels on the
+    left set it against the better bag of words, and those on the right against the same network
+    from a random start. A line that crosses the dashes does not show a lead.""",
+    alt="The network's lead in AUROC, with intervals, for each chronic disease and for their mean.",
+)
+for design in ("paper", "prospective"):
+    bag, start = (
+        record.lead(MEAN_OF_DISEASES, at_holdoff(design, 0), over=o)
+        for o in (None, "cnn_random")
+    )
+    say(f"""**In the {design} design,** on average,
+    {in_words(bag, "the network", "the better bag of words")}. With word2vec
+    {in_words(start, "it", "the same network without")}.""")
 
 # %% [markdown]
 # ## What we learned

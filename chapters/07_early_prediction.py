@@ -35,6 +35,7 @@ import polars as pl
 from deeprlib.book.page import (
     in_words,
     say,
+    say_recorded,
     say_source,
     say_unsupported,
     show_figure,
@@ -50,7 +51,13 @@ from deeprlib.experiments.che import (
     che_models,
     early_claims,
 )
-from deeprlib.experiments.recorded import beside, published
+from deeprlib.experiments.recorded import (
+    MEAN_OF_DISEASES,
+    Record,
+    at_holdoff,
+    beside,
+    published,
+)
 from deeprlib.plots import trends
 from deeprlib.sentences import records_before
 from deeprlib.study import MODEL_NAMES, example_records, open_study, supported_tasks
@@ -235,6 +242,44 @@ show_figure(
     caption="AUROC as the hold-off grows, in the prospective design, with 95% bands.",
     alt="Prospective AUROC against hold-off for the network and bag of words.",
 )
+
+# %% [markdown]
+# ## The hold-off on real patients
+#
+# These are the chronic diseases of {doc}`06_onset`. The survey follows each person for one year
+# after the landmark, so in the prospective design a hold-off also shortens the window.
+
+# %% tags=["remove-input"]
+say_recorded()
+record = Record.read()
+columns = [
+    ("paper", 0),
+    ("paper", 90),
+    ("paper", 180),
+    ("prospective", 0),
+    ("prospective", 180),
+]
+real = {
+    name: {at: record.estimates(name, at_holdoff(*at)).get("cnn") for at in columns}
+    for name in [*record.diseases("paper"), MEAN_OF_DISEASES]
+}
+show_table(
+    [
+        {"first recorded": name.removeprefix("MEPS").strip(", ")}
+        | {
+            f"{design}, {days} days": one and one.value
+            for (design, days), one in row.items()
+        }
+        for name, row in real.items()
+    ],
+    """The network's AUROC in MEPS, by design and hold-off. A blank had too few cases, and the mean
+    leaves out any disease with a blank.""",
+)
+mean = real[MEAN_OF_DISEASES]
+say(f"""In the paper design the mean goes from {mean["paper", 0]} with no hold-off to
+{mean["paper", 180]} at 180 days. In the prospective design it goes from {mean["prospective", 0]} to
+{mean["prospective", 180]}. Each hold-off has its own cases, so a change is not all due to
+earliness.""")
 
 # %% [markdown]
 # ## What we learned

@@ -30,8 +30,15 @@ public_data = None  # a folder of the three data sets; None reads the recorded r
 import polars as pl
 
 from deeprlib.book.page import say, show_figure, show_table, standing, where_it_holds
+from deeprlib.experiments.diseases import FEWEST_CASES
 from deeprlib.experiments.public import LAST_EARLY_PANEL, compute_record
-from deeprlib.experiments.recorded import LATER_PANELS, NOISE, Record
+from deeprlib.experiments.recorded import (
+    LATER_PANELS,
+    MEAN_OF_DISEASES,
+    NOISE,
+    Record,
+    at_holdoff,
+)
 from deeprlib.plots import intervals
 from deeprlib.sentences import uci
 from deeprlib.study import BAGS_OF_WORDS, MODEL_NAMES, open_study
@@ -41,10 +48,13 @@ study = open_study("public_data")
 # %% [markdown]
 # ## The data
 #
-# - **`meps`** is real: the [Medical Expenditure Panel Survey](https://meps.ahrq.gov), 2005 to 2012,
-#   from the Agency for Healthcare Research and Quality. Households report their care for two years.
-#   A stay has few codes, and counts as unplanned if it began in the emergency room. Our copy has no
-#   age, sex, deaths or drugs, and lacks two years' office visits.
+# - **`meps`** is real: the [Medical Expenditure Panel Survey](https://meps.ahrq.gov), from the
+#   Agency for Healthcare Research and Quality. Each year it enrols a new **panel** of households,
+#   who report their care for two years. A stay has few codes, and counts as unplanned if it began
+#   in the emergency room. Readmission uses 2005 to 2012, whose stays have days, and no age or sex.
+#   Onset uses 2005 to 2015, with age and sex, but only the panels whose files are all there. Its
+#   outcome is that a disease is **first recorded**, at a visit or in an interview. Our copy has no
+#   deaths, drugs or dates of leaving, and lacks two years' office visits.
 # - **`uci-diabetes-130`** is real: [Diabetes 130-US Hospitals](https://doi.org/10.24432/C5230J), by
 #   Clore, Cios, DeShazo and Strack (2014), under CC BY 4.0, and described by
 #   {cite:t}`strack2014hba1c`. Its label is the publisher's own, readmission within 30 days.
@@ -54,12 +64,14 @@ study = open_study("public_data")
 #   after which its claims thin out.
 #
 # Given a folder that holds these three, the next cell computes everything again.
-# `deepr record FOLDER` does the same, and stores it in `data/results`.
+# `deepr fetch all --out FOLDER` makes such a folder, and `deepr record FOLDER` stores its results
+# in `data/results`.
 
 # %%
 folder = study.settings.public_data
 record = compute_record(study, folder) if folder else Record.read()
-show_table({"folder": name} | rows for name, rows in record.about["rows"].items())
+read = record.about["rows"] | {"meps, for onset": record.about["onset_rows"]}
+show_table({"data": name} | rows for name, rows in read.items())
 
 # %% [markdown]
 # One seed can be lucky, so every study runs from five. A seed decides who is sampled, how the
@@ -187,6 +199,33 @@ say(f"""The claim that order helps {where_it_holds(gains["order"])}. The claim f
 {where_it_holds(gains["tanh"])}.""")
 
 # %% [markdown]
+# ### Many diseases
+#
+# Che's two diseases have few new cases here, so we add more, by a rule that was fixed before any
+# was scored. We took the chronic conditions on a list of the US Department of Health and Human
+# Services {cite:p}`goodman2013chronic`, and kept each that has enough new cases in the prospective
+# design. Each seed has one split. {doc}`06_onset` draws the results, and {doc}`07_early_prediction`
+# has the hold-offs.
+
+# %% tags=["remove-input"]
+at_once = at_holdoff("prospective", 0)
+show_table(
+    [
+        {
+            "first recorded": name.removeprefix("MEPS").strip(", "),
+            "cases tested": record.size(name, at_once)[1],
+        }
+        | {
+            MODEL_NAMES[model]: record.estimates(name, at_once)[model]
+            for model in (*BAGS_OF_WORDS, "cnn")
+        }
+        for name in [*record.diseases(), MEAN_OF_DISEASES]
+    ],
+    f"""Prospective AUROC for each disease with at least {FEWEST_CASES} cases, of whom a seed tests
+    about a fifth. The last row has the total of the cases.""",
+)
+
+# %% [markdown]
 # ## Deepr+ and its rivals
 #
 # From here on every study is prospective. Deepr+ was designed after an exploration of all these
@@ -228,7 +267,7 @@ show_table(
     ],
     "Deepr+ against two rivals with the same information, as paired differences in AUROC.",
 )
-say(f"""MEPS enrols a new **panel** of households every year. The last row learns from those
+say(f"""The last row learns from the panels
 enrolled up to {1995 + LAST_EARLY_PANEL} and tests on those enrolled later. The later panels were
 held out from training and tuning, so that row shows whether a model lasts, but we had seen them
 before.""")

@@ -32,7 +32,13 @@ seed = None
 
 # %% tags=["remove-input"]
 from deeprlib.book.page import say, show_figure, standing, where_it_holds
-from deeprlib.experiments.recorded import NOISE, Record, published
+from deeprlib.experiments.recorded import (
+    MEAN_OF_DISEASES,
+    NOISE,
+    Record,
+    at_holdoff,
+    published,
+)
 from deeprlib.plots import findings
 from deeprlib.study import MODEL_NAMES
 
@@ -66,6 +72,11 @@ that baseline with care, added a binary one, and took the better of the two. On 
 own designs, the claim then {where_it_holds(leads)}. The network's lead in AUROC is {each}. When
 Deepr predicts at every discharge, as a hospital would, its lead is {record.lead(tasks[0])}.""")
 
+many = {d: record.lead(MEAN_OF_DISEASES, at_holdoff(d, 0)) for d in designs.values()}
+say(f"""Two diseases are too few to judge by, so we also put Che's question to
+{len(record.diseases())} chronic diseases. The network's mean lead is {many["paper"]} in his design,
+and {many["prospective"]} in the prospective one.""")
+
 words = record.about["meps_median_words"]
 say(f"""**MEPS is a weak test of a convolution.** A convolution looks for codes that stand side by
 side, and the median MEPS discharge has a sentence of {words:g} word{"s" * (words != 1)}. Richer
@@ -76,7 +87,7 @@ theirs = published("che_table_1").filter(disease="diabetes")["auroc"].max()
 say(f"""**The way that patients are chosen can make a score out of nothing.** We simulated patients
 whose readmissions are pure chance, so that an honest study must find an AUROC of 0.5. Deepr's
 design gives its network {sampled:.2f} on them, and the prospective design gives {used:.2f}.
-{{doc}}`11_audit` shows how. Published scores, such as the {theirs:.4f} that Che et al. report for
+The audit chapter shows how. Published scores, such as the {theirs:.4f} that Che et al. report for
 diabetes, should be read with that in mind.""")
 
 rivals = {

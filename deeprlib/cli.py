@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 
 Profile = StrEnum("Profile", ["hospital", "claims"])
+Part = StrEnum("Part", ["readmission", "onset", "diseases", "codes"])
 Signal = StrEnum("Signal", ["realistic", "planted", "none"])
 Data = Annotated[str, typer.Argument(metavar="PATH", help="Folder of records.")]
 ModelDir = Annotated[Path, typer.Argument(help="Such as out/private/models/readmission.")]
@@ -166,20 +167,13 @@ def fetch(
 @app.command()
 def record(
     folder: Annotated[Path, typer.Argument(help="Holds meps/, uci-diabetes-130/ and de-synpuf/.")],
-    out: Annotated[Path, typer.Option(help="Folder for the two files.")] = Path("data/results"),
+    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("data/results"),
+    only: Annotated[list[Part] | None, typer.Option(help="Just this part. Repeatable.")] = None,
 ) -> None:
     """Run the comparison on the public data sets, and record its aggregate results."""
-    from deeprlib.experiments.public import compute_record
-    from deeprlib.study.output import refuse_inside, share
-    from deeprlib.study.session import Study
-    from deeprlib.study.settings import Settings
+    from deeprlib.commands.record import write_record
 
-    refuse_inside(out, folder)
-    out.mkdir(parents=True, exist_ok=True)
-    study = Study("public_data", Settings())
-    compute_record(study, folder, lambda step: print(step, file=sys.stderr)).write(out)
-    share(*out.glob("public.*"))
-    print(f"Wrote the results to {out}.")
+    write_record(folder, out, [part.value for part in only or Part])
 
 
 @app.command()

@@ -43,6 +43,16 @@ def say_source(records: Records | Iterable[Records], privacy: Privacy) -> None:
     display(HTML(f'<p class="deepr-source">{text}</p>'))
 
 
+def say_recorded() -> None:
+    """The note before results that are the same in every copy of the book."""
+    text = (
+        "<b>Real patients, recorded with the book.</b> This section does not depend on this run. "
+        "It comes from the Medical Expenditure Panel Survey (MEPS) of the Agency for Healthcare "
+        "Research and Quality, and each figure is the mean of five seeds."
+    )
+    display(HTML(f'<p class="deepr-source">{text}</p>'))
+
+
 def say_unsupported(reasons: list[str], anything_left: bool = True) -> None:
     """Say what the data cannot support, and stop the chapter if that is everything."""
     if not anything_left:

@@ -71,7 +71,7 @@ def _add_summaries(notebook: NotebookNode, summaries: list[str], first: bool) ->
     outputs = [new.new_output("display_data", {"text/html": page}) for page in summaries]
     cells = [
         new.new_markdown_cell("## A summary of this run"),
-        new.new_code_cell(outputs=outputs, metadata={"tags": ["remove-input"]}),
+        new.new_code_cell("summaries", outputs=outputs, metadata={"tags": ["remove-input"]}),
     ]
     if first:
         title, _, rest = notebook.cells[0].source.partition("\n")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from deeprlib.cohorts.targets import Target
 from deeprlib.errors import if_supported
 from deeprlib.experiments.che import BINARY, BOW, CNN, che_models
+from deeprlib.experiments.recorded import at_holdoff
 from deeprlib.paths import DATA
 from deeprlib.study.comparison import Comparison
 from deeprlib.study.session import Study
@@ -13,7 +14,10 @@ from deeprlib.study.task_data import TaskData
 from deeprlib.study.tasks import Task
 
 FEWEST_CASES = 75  # in the prospective design
-HOLDOFFS = (0, 90, 180)
+HOLDOFFS = {
+    "paper": (0, 90, 180),
+    "prospective": (0, 180),
+}  # a prospective fit costs five times more
 
 
 def common_diseases(meps: Study) -> dict[str, Target]:
@@ -30,8 +34,8 @@ def common_diseases(meps: Study) -> dict[str, Target]:
 def across_diseases(meps: Study) -> Iterator[tuple[str, str, Comparison]]:
     """Each disease in both designs and at each hold-off, on one split."""
     for name in meps.settings.targets:
-        for design in ("paper", "prospective"):
-            for days in HOLDOFFS:
+        for design, holdoffs in HOLDOFFS.items():
+            for days in holdoffs:
                 # A panel ends a year after its landmark, so a hold-off shortens the window.
                 task = Task(meps, name, design, False, holdoff_days=days, window_days=365 - days)
                 if task.too_small:
@@ -39,4 +43,4 @@ def across_diseases(meps: Study) -> Iterator[tuple[str, str, Comparison]]:
                 models = che_models(task, [BOW, BINARY, CNN])
                 if not days:
                     models["cnn_random", ""] = task.network(start=False)
-                yield f"MEPS {task.name}", f"{design}, hold-off {days}", task.compare(models)
+                yield f"MEPS {task.name}", at_holdoff(design, days), task.compare(models)

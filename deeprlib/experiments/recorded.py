@@ -13,8 +13,14 @@ from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.output import replacing, write_csv
 
 LATER_PANELS = "MEPS readmission, later panels"
+MEAN_OF_DISEASES = "MEPS, mean of the diseases"
 NOISE = "Simulated readmission, no signal"
 TITLES = {"accuracy": "accuracy", "auroc": "AUROC", "auprc": "AUPRC", "max_f1": "max F1"}
+
+
+def at_holdoff(design: str, days: int) -> str:
+    """The `design` of a row from the study of many diseases."""
+    return f"{design}, hold-off {days}"
 
 
 @dataclass(frozen=True)
@@ -34,10 +40,20 @@ class Record:
         with replacing(folder / "public.json") as partial:
             partial.write_text(json.dumps(self.about, indent=1) + "\n")
 
+    def updated(self, newer: "Record") -> "Record":
+        """With `newer` in place of the studies that it has computed again."""
+        kept = self.results.join(newer.results, ["study", "design"], "anti", maintain_order="left")
+        results = pl.concat([kept, newer.results], how="vertical_relaxed")
+        return Record(results, self.about | newer.about)
+
     def studies(self, design: str = "prospective") -> list[str]:
         """Those of a public data set as a whole."""
         names = self.results.filter(design=design)["study"].unique(maintain_order=True)
-        return [name for name in names if name not in (LATER_PANELS, NOISE)]
+        return [name for name in names if name not in (LATER_PANELS, NOISE, MEAN_OF_DISEASES)]
+
+    def diseases(self, design: str = "prospective", days: int = 0) -> list[str]:
+        """Those of the study of many diseases that have results at this hold-off."""
+        return self.studies(at_holdoff(design, days))
 
     def estimates(
         self,

@@ -66,6 +66,10 @@ class Study:
         """The same, of the folder `data`, or of `records` that were read from it."""
         return self._sibling(records, data=data, **changes)
 
+    def changed(self, **changes: Any) -> "Study":
+        """The same records under other settings, which must not be those of reading."""
+        return Study(self.chapter, self.settings.model_copy(update=changes), self._own_records)
+
     def _sibling(self, records: Records | None = None, **changes: Any) -> "Study":
         usual = self.settings.model_dump(include={"seed", "size", "cluster", "backend", "network"})
         return Study(self.chapter, Settings(**usual | changes), records)
