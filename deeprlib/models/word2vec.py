@@ -1,4 +1,4 @@
-"""Word vectors learned without labels, by gensim's CBOW."""
+"""Word vectors learned without labels, by gensim's CBOW or skip-gram."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -40,6 +40,7 @@ def word_vectors(
     min_count: int | None = None,
     epochs: int = 5,
     seed: int = 0,
+    skip_gram: bool = False,
 ) -> WordVectors:
     """A vector for each word seen `min_count` times, and one for RAREWORD if it occurs."""
     from gensim.models import Word2Vec  # slow to import, and not needed once cached
@@ -61,6 +62,7 @@ def word_vectors(
         min_count=1,
         epochs=epochs,
         seed=seed,
+        sg=int(skip_gram),
         workers=1,
     )
     return WordVectors(model.wv.index_to_key, model.wv.vectors)

@@ -19,6 +19,9 @@ SYMBOLS = {
     "v": "triangle-down",
     "P": "cross",
     "X": "x",
+    "<": "triangle-left",
+    ">": "triangle-right",
+    "p": "pentagon",
 }
 CodeMap = tuple[np.ndarray, Sequence[str | None], Sequence[str]]  # points, chapters, names
 
@@ -28,11 +31,11 @@ def as_text(text: str) -> str:
     return "<br>".join(escape(line, quote=False).replace("$", "&#36;") for line in wrap(text, 50))
 
 
-def hover_figure(maps: Mapping[str, CodeMap]) -> go.Figure:
-    """One map at a time, chosen from a menu."""
+def hover_figure(maps: Mapping[str, CodeMap], only: Sequence[str] | None = None) -> go.Figure:
+    """One map at a time, chosen from a menu. `only` is as in `chapter_groups`."""
     figure, owners = go.Figure(), []
     for number, (points, chapters, names) in enumerate(maps.values()):
-        for group, rows, colour, marker in chapter_groups(chapters):
+        for group, rows, colour, marker in chapter_groups(chapters, only):
             owners.append(number)
             figure.add_scatter(
                 x=points[rows, 0].round(2).tolist(),
@@ -66,10 +69,12 @@ def hover_figure(maps: Mapping[str, CodeMap]) -> go.Figure:
     )
 
 
-def hover_map(maps: Mapping[str, CodeMap], alt: str) -> str:
-    """The figure as HTML, for one use on a page."""
+def hover_map(
+    maps: Mapping[str, CodeMap], alt: str, only: Sequence[str] | None = None, number: int = 1
+) -> str:
+    """The figure as HTML. Later maps on a page use the first one's script, which is megabytes."""
     offline = {"displaylogo": False, "showSendToCloud": False}
-    html = hover_figure(maps).to_html(
-        full_html=False, include_plotlyjs=True, div_id="code-map", config=offline
+    html = hover_figure(maps, only).to_html(
+        full_html=False, include_plotlyjs=number == 1, div_id=f"code-map-{number}", config=offline
     )
     return f'<div role="figure" aria-label="{escape(alt)}">{html}</div>'

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from deeprlib.explain.code_space import NEIGHBOURS
@@ -19,18 +20,27 @@ from deeprlib.explain.projection import nearest_point_regions
 from deeprlib.plots.style import BLUE, INK, MARKERS, ORANGE, PALETTE, new_figure, tint
 
 PALE = "#bdbdbd"
-CHAPTER_STYLES = list(zip([*PALETTE, INK], [*MARKERS, "X"], strict=True))
+CHAPTER_STYLES = list(zip(PALETTE, MARKERS, strict=True))
+# Beyond the palette, colours alone are hard to tell apart, so like colours get unlike markers.
+MORE_COLOURS = ["#882255", "#999933", "#8C510A", "#332288", "#AA4499", "#117733", "#44AA99"]
+CLUSTER_STYLES = [*CHAPTER_STYLES, *zip(MORE_COLOURS, "oDs^<>p", strict=True)]
+STRAIT = 0.05  # of a map's extent: codes that are further apart are on different islands
 
 
-def chapter_groups(chapters: Sequence[str | None]) -> list[tuple[str, np.ndarray, str, str]]:
-    """Name, rows, colour and marker: first the grey rest, if any, then the largest chapters."""
+def chapter_groups(
+    chapters: Sequence[str | None], only: Sequence[str] | None = None
+) -> list[tuple[str, np.ndarray, str, str]]:
+    """Name, rows, colour and marker: first the grey rest, if any, then the largest chapters.
+
+    Given `only`, those chapters are coloured instead.
+    """
     sizes = Counter(filter(None, chapters))
-    largest = sorted(sizes, key=lambda name: (-sizes[name], name))[: len(CHAPTER_STYLES)]
+    largest = only or sorted(sizes, key=lambda name: (-sizes[name], name))[: len(CHAPTER_STYLES)]
     rest = np.flatnonzero([chapter not in largest for chapter in chapters])
     groups = [("other" if sizes else "no ICD chapter", rest, PALE, ".")] if len(rest) else []
     return groups + [
         (name, np.flatnonzero([chapter == name for chapter in chapters]), *style)
-        for name, style in zip(largest, CHAPTER_STYLES, strict=False)
+        for name, style in zip(largest, CLUSTER_STYLES, strict=False)
     ]
 
 
@@ -68,6 +78,47 @@ def code_maps(
         ]
         commonest = [(_short(n), at, PALE) for n, at in zip(names[:6], points, strict=False)]
         _place_labels(axis, labels or commonest, points)
+    return figure
+
+
+def clustered_chapters(
+    points: np.ndarray, chapters: Sequence[str | None], least_excess: float
+) -> list[str]:
+    """The chapters whose `excess_of_own` is at least `least_excess`, largest first."""
+    return [
+        name
+        for name, _ in Counter(filter(None, chapters)).most_common()
+        if excess_of_own(points, np.flatnonzero(np.array(chapters) == name)) >= least_excess
+    ][: len(CLUSTER_STYLES)]
+
+
+def main_island(points: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The largest set of `members` that short steps from one to the next can join."""
+    near = cdist(points[members], points[members]) < STRAIT * np.ptp(points, axis=0).max()
+    island = connected_components(near)[1]
+    return members[island == np.bincount(island).argmax()]
+
+
+def cluster_map(
+    points: np.ndarray, chapters: Sequence[str | None], named: Mapping[str, str]
+) -> Figure:
+    """One large map. Each chapter in `named` has its main island shaded and given that label."""
+    figure, axis = new_figure(8)
+    labels, shaded = [], []
+    corners = np.ptp(points, axis=0) * [[1, 1], [1, -1], [-1, 1], [-1, -1]] * STRAIT / 2
+    for name, members, colour, marker in chapter_groups(chapters, list(named)):
+        axis.scatter(*points[members].T, 36, colour, marker=marker, linewidths=0, label=name)
+        if colour != PALE:
+            island = points[main_island(points, members)]
+            axis.scatter(*island.T, 800, tint(colour, 0.22), linewidths=0, zorder=0)
+            labels.append((named[name], _densest(island), colour))
+            shaded += [island + corner for corner in corners]  # so that labels keep off the shade
+    _bare(axis, "")
+    axis.margins(0.09)
+    figure.legend(loc="outside lower center", ncols=5, markerscale=1.2, columnspacing=1)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    _place_labels(axis, labels, np.vstack([points, *shaded]), size=10, cost=40)
     return figure
 
 
@@ -141,27 +192,43 @@ def _densest(points: np.ndarray) -> np.ndarray:
 
 
 def _place_labels(
-    axis: Axes, labels: Sequence[tuple[str, np.ndarray, str]], points: np.ndarray
+    axis: Axes,
+    labels: Sequence[tuple[str, np.ndarray, str]],
+    points: np.ndarray,
+    size: float = 8,
+    cost: float = 4,
 ) -> None:
-    """Put each label near its point, clear of the others and over as few points as can be."""
+    """Put each label near its point, clear of the others and their lines, and over few points.
+
+    To hide every point is as bad as to move `cost` times the height of the panel.
+    """
     pixels, frame = axis.transData.transform(points), axis.get_window_extent()
     turns = np.exp(2j * np.pi * np.arange(16) / 16)
     steps = np.outer(np.linspace(0.06, 0.6, 14) * frame.height, turns).ravel()
     taken = [Bbox([axis.transData.transform(at)] * 2).padded(3) for _, at, _ in labels]
+    placed: list[tuple[Bbox, np.ndarray]] = []  # each label, and points along its line
     for name, at, colour in labels:
         box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "alpha": 0.92}
-        text = axis.text(at[0], at[1], name, size=8, color=INK, ha="center", va="center", bbox=box)
+        text = axis.text(
+            at[0], at[1], name, size=size, color=INK, ha="center", va="center", bbox=box
+        )
         home = text.get_window_extent().padded(4)
         free = [
-            (place.count_contains(pixels) / len(pixels) * 4 + abs(step) / frame.height, n, place)
+            (crossed + hidden * cost + abs(step) / frame.height, n, place, line)
             for n, step in enumerate(steps)
             for place in [home.translated(step.real, step.imag)]
             if frame.count_contains(place.corners()) == 4 and not place.count_overlaps(taken)
+            for line in [np.linspace(axis.transData.transform(at), place.corners().mean(0), 30)]
+            for hidden in [place.count_contains(pixels) / len(pixels)]
+            for crossed in [
+                any(place.count_contains(old) or b.count_contains(line) for b, old in placed)
+            ]
         ]
         if not free:
             text.remove()
             continue
-        taken.append(min(free)[2])
+        placed.append(min(free)[2:])
+        taken.append(placed[-1][0])
         x, y = axis.transData.inverted().transform(taken[-1].get_points().mean(axis=0))
         text.set_position((x, y))
         axis.plot([at[0], x], [at[1], y], color=colour, linewidth=0.8, scalex=False, scaley=False)
