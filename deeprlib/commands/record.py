@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from deeprlib.experiments.public import compute_record
+from deeprlib.experiments.code_vectors import record_code_vectors
+from deeprlib.experiments.public import WITH_DAYS, compute_record, meps_in
 from deeprlib.experiments.recorded import Record
 from deeprlib.study.output import refuse_inside, share
 from deeprlib.study.session import Study
@@ -17,9 +18,11 @@ def write_record(folder: Path, out: Path, parts: Sequence[str]) -> None:
     out.mkdir(parents=True, exist_ok=True)
     study = Study("public_data", Settings())
     for part in parts:
-        record = compute_record(study, folder, partial(print, file=sys.stderr), [part])
-        if (out / "public.json").exists():
-            record = Record.read(out).updated(record)
-        record.write(out)
-        share(*out.glob("public.*"))
+        if part == "codes":
+            record_code_vectors(study, meps_in(study, folder, WITH_DAYS).records(), out)
+        else:
+            record = compute_record(study, folder, partial(print, file=sys.stderr), [part])
+            earlier = (out / "public.json").exists()
+            (Record.read(out).updated(record) if earlier else record).write(out)
+        share(*out.glob("public.*"), *out.glob("meps_code*.csv"))
         print(f"Wrote the results for {part} to {out}.")
