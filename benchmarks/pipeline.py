@@ -84,6 +84,12 @@ def jobs(sizes: list[str], pyhealth: Path | None, out: Path) -> Iterator[Job]:
         yield from readmission_jobs(work, mimic, target.get("readmission", ""), out)
         if pyhealth:
             yield Job(work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py"], mimic, "50×")
+        model, report = (out.with_name(f"{name}-{size}") for name in ("model", "validation"))
+        if size != "tenfold":
+            training = [DEEPR, "train", "--task", "readmission", "--out", model]
+            yield Job(f"train, then validate: train, {patients}", "command", training, mimic)
+            validating = [DEEPR, "validate", "--out", report, model]
+            yield Job(f"train, then validate: validate, {patients}", "command", validating, mimic)
         if size not in CLAIMS_PATIENTS:
             continue
         yield Job(f"check, {patients}", "command", [DEEPR, "check"], mimic, target.get("check", ""))

@@ -193,3 +193,21 @@ def test_another_sites_patients_with_the_same_ids_are_not_taken_for_ours():
     known = fingerprints(patients([-50, -40, -30, -20])[:3])
     assert list(recognised(known, patients([-50, -41, -10, -20]))) == [True, True, False, False]
     assert not recognised(known, patients([-50, -5, -10, -20])).any()
+
+
+def test_an_own_outcome_at_discharge_is_scored_at_discharge(trained, tmp_path):
+    settings = trained[1]
+    records = read_records(settings.data, settings)
+    rows = TaskData(records, settings, "readmission").cohort.rows
+    labels = rows.select(
+        subject_id="patient_id", prediction_time="index_time", boolean_value="label"
+    )
+    labels.write_csv(tmp_path / "labels.csv")
+    own = settings_for(
+        settings.data, labels=tmp_path / "labels.csv", outcome_days=14, features="lab"
+    )
+    train(own, "own_outcome", tmp_path / "model")
+    table = score_patients(SavedModel.load(tmp_path / "model"), records, day(500).date()).table
+    scored = table.drop_nulls("risk")
+    assert scored["index_time"].is_between(day(486), day(500)).all() and scored.height > 20
+    assert scored.join(rows, ["patient_id", "index_time"], "anti").is_empty()

@@ -277,10 +277,10 @@ def test_a_source_that_the_model_never_saw_changes_no_risk(trained):
 def test_stays_that_are_not_coded_yet_cost_only_their_patients_a_risk(trained):
     task, saved, *_ = trained
     records, today = task.records, task.cohort.rows["index_time"].median().date()
-    before = score_patients(saved, records, today).table
+    before = score_patients(saved, records, today).table.sort("patient_id")
     since = before["index_time"].median()
     thin = replace(records, events=records.events.filter(pl.col("time") < since))
-    after = score_patients(saved, thin, today).table
+    after = score_patients(saved, thin, today).table.sort("patient_id")
     recent = (before["index_time"] >= since).fill_null(False)
     assert after.filter(~recent).equals(before.filter(~recent))
     assert set(after.filter(recent)["reasons"]) == {lacks("diagnoses"), lacks(LATEST)}

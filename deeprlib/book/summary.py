@@ -105,9 +105,10 @@ def _data(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     # A shareable page takes its dates from the 11th patient from each end.
     times = rows.group_by("patient_id").agg(first=pl.min("index_time"), last=pl.max("index_time"))
     inward = min(privacy.min_patients, times.height) - 1
-    period = (
-        f"from {times['first'].sort()[inward]:%B %Y} to {times['last'].sort()[-1 - inward]:%B %Y}"
+    first, last = (
+        f"{times[end].sort()[n]:%B %Y}" for end, n in (("first", inward), ("last", -1 - inward))
     )
+    period = f"in {first}" if first == last else f"from {first} to {last}"
     if not task.records.patients["observed_to"].count():
         period = "on dates that were shifted for each patient"
     yield _paragraph(f"""{whose}. There are {privacy.count_rows(rows)} predictions for
@@ -123,7 +124,7 @@ def _outcome(evidence: Evidence, _: Privacy) -> Iterator[str]:
     card, records = evidence.card, evidence.task.records
     if rules := card.onset:
         wait = f", after a wait of {rules.holdoff_days} days" * bool(rules.holdoff_days)
-        text = f"""Each patient who is alive, has {rules.min_events} events and has no code for
+        text = f"""Each patient who is alive, has at least {rules.min_events} events and no code for
         {card.outcome} is predicted once, {rules.landmark_days} days after their observation
         starts. The outcome is a first such code in the next {rules.window_days} days{wait}."""
     elif card.task == "readmission":
