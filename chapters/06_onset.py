@@ -387,7 +387,8 @@ for title, rival in {"bag of words": None, "random start": "cnn_random"}.items()
         }
 show_figure(
     intervals(real, "lead in AUROC", reference=dict.fromkeys(real, ("no lead", 0))),
-    caption="""The network's lead in MEPS, disease by disease and on average. The two panels on the
+    caption=f"""The network's lead in MEPS, disease by disease. The mean is of the {record.averaged}
+    that have enough cases at every hold-off. The two panels on the
     left set it against the better bag of words, and those on the right against the same network
     from a random start. A line that crosses the dashes does not show a lead.""",
     alt="The network's lead in AUROC, with intervals, for each chronic disease and for their mean.",

@@ -280,6 +280,15 @@ say(f"""In the paper design the mean goes from {mean["paper", 0]} with no hold-o
 {mean["paper", 180]} at 180 days. In the prospective design it goes from {mean["prospective", 0]} to
 {mean["prospective", 180]}. Each hold-off has its own cases, so a change is not all due to
 earliness.""")
+if mean["paper", 180].value > mean["paper", 0].value:
+    counts = [
+        record.estimates(MEAN_OF_DISEASES, at_holdoff("paper", d))["bow_lr"]
+        for d in (0, 180)
+    ]
+    say(f"""A score that rises as more is hidden is a warning. In the paper design a hold-off
+    shortens the cases' records and not the controls', so the two stop matching in length. Raw
+    counts, which see length most plainly, go from {counts[0].value:.3f} to {counts[1].value:.3f}.
+    The second exercise tests this.""")
 
 # %% [markdown]
 # ## What we learned

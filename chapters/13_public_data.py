@@ -222,7 +222,8 @@ show_table(
         for name in [*record.diseases(), MEAN_OF_DISEASES]
     ],
     f"""Prospective AUROC for each disease with at least {FEWEST_CASES} cases, of whom a seed tests
-    about a fifth. The last row has the total of the cases.""",
+    about a fifth. The last row is of the {record.averaged} that have enough cases at every
+    hold-off, and totals their cases.""",
 )
 
 # %% [markdown]

@@ -74,7 +74,8 @@ Deepr predicts at every discharge, as a hospital would, its lead is {record.lead
 
 many = {d: record.lead(MEAN_OF_DISEASES, at_holdoff(d, 0)) for d in designs.values()}
 say(f"""Two diseases are too few to judge by, so we also put Che's question to
-{len(record.diseases())} chronic diseases. The network's mean lead is {many["paper"]} in his design,
+{len(record.diseases())} chronic diseases. Over the {record.averaged} that have enough cases at
+every hold-off, the network's mean lead is {many["paper"]} in his design,
 and {many["prospective"]} in the prospective one.""")
 
 words = record.about["meps_median_words"]

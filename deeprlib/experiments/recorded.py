@@ -55,6 +55,19 @@ class Record:
         """Those of the study of many diseases that have results at this hold-off."""
         return self.studies(at_holdoff(design, days))
 
+    @property
+    def averaged(self) -> int:
+        """How many diseases are in their mean: those with results at every hold-off."""
+        rows = self.results.filter(
+            pl.col("design").str.contains("hold-off"), pl.col("study") != MEAN_OF_DISEASES
+        )
+        return int(
+            (
+                rows.group_by("study").agg(pl.n_unique("design"))["design"]
+                == rows["design"].n_unique()
+            ).sum()
+        )
+
     def estimates(
         self,
         study: str,
