@@ -325,7 +325,8 @@ prospective design, {in_words(record.lead(meps), "it", "that bag")}.""")
 # ## What we learned
 #
 # The paper draws four conclusions from Table I: Deepr beats bag of words, gap words help bag of
-# words, they do not help Deepr, and word2vec adds little. Each is a paired difference.
+# words, they do not help Deepr, and word2vec adds little. Each is a paired difference, on this
+# run's own patients.
 
 # %% tags=["remove-input"]
 changes = {

@@ -404,6 +404,8 @@ for design in ("paper", "prospective"):
 
 # %% [markdown]
 # ## What we learned
+#
+# These conclusions are from this run's own patients, and not from the recorded results above.
 
 # %% tags=["remove-input"]
 for name, result in prospective.items():

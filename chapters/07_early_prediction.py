@@ -292,6 +292,8 @@ if mean["paper", 180].value > mean["paper", 0].value:
 
 # %% [markdown]
 # ## What we learned
+#
+# These conclusions are from this run's own patients, and not from the recorded results above.
 
 # %% tags=["remove-input"]
 for name, by_days in prospective.items():
