@@ -108,14 +108,17 @@ def patients(
         death=pl.when("died").then(until),
         observed_to=pl.min_horizontal("observed_to", pl.when(left).then(until)),
     )
-    return _with_every_birth(people.drop("until", "year", "died"), ledger)
+    return _with_no_gaps(people.drop("until", "year", "died"), ledger)
 
 
-def _with_every_birth(people: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    """An age is missing for those who later died or left, so a gap would foretell that."""
-    lacking = pl.col("birth").is_null() & pl.col("sex").is_not_null()
-    ledger.note(people, lacking, "person with no age, given a random other's")
-    if (births := people["birth"].drop_nulls()).is_empty():
+def _with_no_gaps(people: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """An age or a sex is missing for those who later died or left, so a gap would foretell that."""
+    birth, sex = pl.col("birth"), pl.col("sex")
+    ledger.note(
+        people, birth.is_null() | sex.is_null(), "person with no age or sex, given a random other's"
+    )
+    if (known := people.drop_nulls("birth")).is_empty():
         return people
-    lent = births[np.random.default_rng(0).integers(len(births), size=people.height)]
-    return people.with_columns(birth=pl.when(lacking).then(lent).otherwise("birth"))
+    lent = known[np.random.default_rng(0).integers(known.height, size=people.height)]
+    in_time = pl.min_horizontal(pl.lit(lent["birth"]), "observed_from")
+    return people.with_columns(birth.fill_null(in_time), sex.fill_null(lent["sex"]))
