@@ -372,7 +372,7 @@ saved = network if isinstance(kept, str) else result.key(kept.card.model)
 say(
     kept
     if isinstance(kept, str)
-    else f"""Of the two networks, the one that {{doc}}`12_beyond`
+    else f"""Of the two networks, the one that the next chapter
 saves is “{MODEL_NAMES[saved[0]]}”. The tables below have it before its last calibration, and the
 book's first page after."""
 )

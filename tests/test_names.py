@@ -41,7 +41,11 @@ def test_every_category_and_block_is_named(kind, system):
 
 
 def test_no_icd9_group_borrows_the_name_of_a_code_under_it():
-    groups = {code[:n] for code in names.icd9() for n in range(3 + (code[0] == "E"), len(code))}
+    groups = {
+        code[:n]
+        for code in names.full_codes("diagnosis", "icd9")
+        for n in range(3 + (code[0] == "E"), len(code))
+    }
     assert groups <= names._table("icd9_categories").keys()
 
 

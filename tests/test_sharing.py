@@ -15,7 +15,7 @@ MARKS = {
     "path": "secret-ward",
     "name": "Hollowell",
     "one patient's code": "A96",
-    "date": r"187\d-\d\d-\d\d|\d\d/\d\d/187\d",
+    "date": r"198\d-\d\d-\d\d|\d\d/\d\d/198\d",
 }
 MARKUP = "<img src=x onerror=alert(1)> *Heart* failure"
 
@@ -26,7 +26,7 @@ def book(tmp_path_factory):
     folder = root / "records"
     folder.mkdir()
     simulation = simulate("hospital", 2000, 3, "realistic")
-    shift = timedelta(days=365 * (simulation.admissions["admitted"].dt.year().min() - 1870))
+    shift = timedelta(days=365 * (simulation.admissions["admitted"].dt.year().min() - 1980))
     tables = {
         name: getattr(simulation, name).with_columns(
             pl.col("^(patient|admission)_id$").str.replace("^", MARKS["id"]),
