@@ -21,6 +21,7 @@ MODEL = HERE.parent / "tests" / "saved_models" / "format_1_deepr_plus"
 DEEPR = Path(sys.executable).with_name("deepr")
 PATIENTS = {"small": 3_000, "medium": 30_000, "paper": 300_000, "tenfold": 3_000_000}
 CLAIMS_PATIENTS = {"small": 3_000, "paper": 218_680}
+TRAINING_PATIENTS = {"small": 10_000, "medium": 30_000, "paper": 218_680}
 LONGEST_RECORD = 10_000  # admissions
 TARGETS = {
     ("readmission", "paper"): "10 s, 2 GB",
@@ -85,11 +86,22 @@ def jobs(sizes: list[str], pyhealth: Path | None, out: Path) -> Iterator[Job]:
         if pyhealth:
             yield Job(work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py"], mimic, "50×")
         model, report = (out.with_name(f"{name}-{size}") for name in ("model", "validation"))
-        if size != "tenfold":
-            training = [DEEPR, "train", "--task", "readmission", "--out", model]
-            yield Job(f"train, then validate: train, {patients}", "command", training, mimic)
-            validating = [DEEPR, "validate", "--out", report, model]
-            yield Job(f"train, then validate: validate, {patients}", "command", validating, mimic)
+        if simulated := TRAINING_PATIENTS.get(size):  # the MIMIC files hold nothing to learn
+            work, claims = f"model of diabetes, {simulated:,} patients", ("claims", simulated)
+            training = [
+                DEEPR,
+                "train",
+                "--task",
+                "diabetes",
+                "--set",
+                "min_events=10",
+                "--out",
+                model,
+            ]
+            yield Job(f"{work}: train", "command", training, claims)
+            yield Job(
+                f"{work}: validate", "command", [DEEPR, "validate", "--out", report, model], claims
+            )
         if size not in CLAIMS_PATIENTS:
             continue
         yield Job(f"check, {patients}", "command", [DEEPR, "check"], mimic, target.get("check", ""))

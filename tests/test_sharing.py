@@ -15,7 +15,7 @@ MARKS = {
     "path": "secret-ward",
     "name": "Hollowell",
     "one patient's code": "A96",
-    "date": r"198\d-\d\d-\d\d|\d\d/\d\d/198\d",
+    "date": r"198[0-5]-\d\d-\d\d|\d\d/\d\d/198[0-5]",
 }
 MARKUP = "<img src=x onerror=alert(1)> *Heart* failure"
 

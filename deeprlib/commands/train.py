@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from deeprlib.book.summary import write_report
+from deeprlib.cohorts.folds import too_small
 from deeprlib.commands.reading import read_aloud
 from deeprlib.errors import Unsupported
 from deeprlib.study.evidence import Evidence, on_test_patients
@@ -30,6 +31,8 @@ def train(settings: Settings, task: str, out: Path | str) -> SavedModel:
         chosen = Task(Study("train", settings, records, root=staging), task)
         if chosen.too_small:
             raise Unsupported(chosen.too_small)
+        if not too_small(chosen.cohort, chosen.folds[:1]):  # only the first fold's model is saved
+            chosen.folds = chosen.folds[:1]
         contenders = chosen.contenders()
         tuned = chosen.compare(contenders).tuned
         saved = best_model(chosen, *(tuned[k][0] for k in tuned if k[0] in ("cnn", "deepr_plus")))
