@@ -456,7 +456,7 @@ if paper in gains and paper.name == "readmission":
 
 # %%
 def in_use(result, key):
-    least = 0 if privacy.simulated else privacy.min_patients
+    least = privacy.least_of_each_outcome
     tops = top_precision(result.rows, result.risks[key], (0.05, 0.1), least)
     return result.calibration(key)._asdict() | {
         f"precision, top {share}%": top or "withheld"

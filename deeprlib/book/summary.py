@@ -217,7 +217,7 @@ def _workloads(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
         else ("have the outcome", "outcomes")
     )
     overall, table = evidence.result.labels.mean(), []
-    tops = top_precision(rows, risks, WORKLOADS, 0 if privacy.exact else MIN_PATIENTS)
+    tops = top_precision(rows, risks, WORKLOADS, privacy.least_of_each_outcome)
     for share, top in zip(WORKLOADS, tops, strict=True):
         if top and (flagged := round(share * rows.height)):
             value, low, high = (round(100 * end) for end in top)
@@ -238,7 +238,7 @@ def _workloads(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
 def _subgroups(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     result, key, task = evidence.result, evidence.key, evidence.task
     table, caption = [], "AUROC is often lower inside an age band, where age no longer helps."
-    least = 0 if privacy.exact else MIN_PATIENTS
+    least = privacy.least_of_each_outcome
     found = list(subgroups(result.rows, task.records.patients, task.settings.subgroups, least))
     for trait, groups, _ in found:
         for group, numbers in groups.items():

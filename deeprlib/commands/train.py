@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from deeprlib.book.summary import write_report
-from deeprlib.cohorts.folds import too_small
+from deeprlib.cohorts.folds import require_enough, too_small
 from deeprlib.commands.reading import read_aloud
 from deeprlib.errors import Unsupported
 from deeprlib.study.evidence import Evidence, on_test_patients
@@ -29,8 +29,7 @@ def train(settings: Settings, task: str, out: Path | str) -> SavedModel:
     with _replacing(Path(out), [*FILES, *REPORT], settings) as staging:
         records = read_aloud(settings) if settings.data else None
         chosen = Task(Study("train", settings, records, root=staging), task)
-        if chosen.too_small:
-            raise Unsupported(chosen.too_small)
+        require_enough(chosen.cohort, chosen.folds)
         if not too_small(chosen.cohort, chosen.folds[:1]):  # only the first fold's model is saved
             chosen.folds = chosen.folds[:1]
         contenders = chosen.contenders()

@@ -23,6 +23,11 @@ class Privacy:
     def min_patients(self) -> int:
         return 1 if self.exact else MIN_PATIENTS
 
+    @property
+    def least_of_each_outcome(self) -> int:
+        """An exact page may show the rate of a group in which nobody has the outcome."""
+        return 0 if self.exact else MIN_PATIENTS
+
     def hides(self, *counts: int) -> bool:
         return any(0 < count < self.min_patients for count in counts)
 
