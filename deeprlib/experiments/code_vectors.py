@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from deeprlib.evaluation.privacy import Privacy
+from deeprlib.experiments.recorded import SEEDS
 from deeprlib.explain.code_space import chapter_agreement
 from deeprlib.explain.projection import tsne
 from deeprlib.models.word2vec import WordVectors, word_vectors
@@ -25,7 +26,6 @@ CODES, RECIPES = "meps_codes.csv", "meps_code_recipes.csv"
 FEWEST_PATIENTS = 30  # more than privacy asks, since a rarer code's place is mostly noise
 MIN_COUNT = 5  # what Deepr's recipe takes on so few stays
 PERPLEXITY = 15  # about the size of a small ICD chapter
-SEEDS = 5
 
 
 class Recipe(NamedTuple):

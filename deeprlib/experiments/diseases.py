@@ -14,10 +14,7 @@ from deeprlib.study.task_data import TaskData
 from deeprlib.study.tasks import Task
 
 FEWEST_CASES = 75  # in the prospective design
-HOLDOFFS = {
-    "paper": (0, 90, 180),
-    "prospective": (0, 180),
-}  # a prospective fit costs five times more
+HOLDOFFS = (0, 90, 180)
 
 
 def common_diseases(meps: Study) -> dict[str, Target]:
@@ -34,8 +31,8 @@ def common_diseases(meps: Study) -> dict[str, Target]:
 def across_diseases(meps: Study) -> Iterator[tuple[str, str, Comparison]]:
     """Each disease in both designs and at each hold-off, on one split."""
     for name in meps.settings.targets:
-        for design, holdoffs in HOLDOFFS.items():
-            for days in holdoffs:
+        for design in ("paper", "prospective"):
+            for days in HOLDOFFS:
                 # A panel ends a year after its landmark, so a hold-off shortens the window.
                 task = Task(meps, name, design, False, holdoff_days=days, window_days=365 - days)
                 if task.too_small:

@@ -15,12 +15,20 @@ from deeprlib.study.output import replacing, write_csv
 LATER_PANELS = "MEPS readmission, later panels"
 MEAN_OF_DISEASES = "MEPS, mean of the diseases"
 NOISE = "Simulated readmission, no signal"
+TABLE_ONE, CHES_TABLES, NEIGHBOURS = "Table I", "Che's tables", "neighbours"  # as a `design`
+MOTIFS = "public_motifs.csv"
+SEEDS = 5
 TITLES = {"accuracy": "accuracy", "auroc": "AUROC", "auprc": "AUPRC", "max_f1": "max F1"}
 
 
 def at_holdoff(design: str, days: int) -> str:
     """The `design` of a row from the study of many diseases."""
     return f"{design}, hold-off {days}"
+
+
+def row_name(key: tuple[str, str]) -> str:
+    """The `model` of a row from one of the papers' tables, which have several variants of each."""
+    return ": ".join(key)
 
 
 @dataclass(frozen=True)
@@ -58,15 +66,12 @@ class Record:
     @property
     def averaged(self) -> int:
         """How many diseases are in their mean: those with results at every hold-off."""
-        rows = self.results.filter(
-            pl.col("design").str.contains("hold-off"), pl.col("study") != MEAN_OF_DISEASES
-        )
-        return int(
-            (
-                rows.group_by("study").agg(pl.n_unique("design"))["design"]
-                == rows["design"].n_unique()
-            ).sum()
-        )
+        return int(self.estimates(MEAN_OF_DISEASES, at_holdoff("paper", 0), "count")["diseases"][0])
+
+    def designs(self, study: str, kind: str) -> dict[str, str]:
+        """For the `kind` "step" or "group": each one's name, and the `design` of its rows."""
+        found = self.results.filter(study=study)["design"].unique(maintain_order=True)
+        return {d.removeprefix(f"{kind}: "): d for d in found if d.startswith(f"{kind}: ")}
 
     def estimates(
         self,
@@ -94,6 +99,10 @@ class Record:
     def size(self, study: str, design: str = "prospective") -> tuple[int, int]:
         """The rows that a seed tests, and how many had the outcome."""
         return self.results.filter(study=study, design=design).select("n_test", "n_positive").row(0)
+
+
+def recorded_motifs() -> pl.DataFrame:
+    return pl.read_csv(DATA / "results" / MOTIFS)
 
 
 def published(table: str) -> pl.DataFrame:
