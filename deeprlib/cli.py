@@ -24,7 +24,20 @@ app = typer.Typer(
 )
 
 Profile = StrEnum("Profile", ["hospital", "claims"])
-Part = StrEnum("Part", ["readmission", "onset", "diseases", "tables", "audit", "motifs", "codes"])
+Part = StrEnum(
+    "Part",
+    [
+        "readmission",
+        "onset",
+        "diseases",
+        "pretraining",
+        "successors",
+        "tables",
+        "audit",
+        "motifs",
+        "codes",
+    ],
+)
 Signal = StrEnum("Signal", ["realistic", "planted", "none"])
 Data = Annotated[str, typer.Argument(metavar="PATH", help="Folder of records.")]
 ModelDir = Annotated[Path, typer.Argument(help="Such as out/private/models/readmission.")]

@@ -27,7 +27,10 @@ KEY = ("model", "")
 
 
 def bare_study(resamples):
-    uncached = SimpleNamespace(map=lambda function, calls: [function(*call) for call in calls])
+    uncached = SimpleNamespace(
+        map=lambda function, calls: [function(*call) for call in calls],
+        run=lambda calls: [function(*call) for function, call in calls],
+    )
     return SimpleNamespace(cache=uncached, size=SimpleNamespace(resamples=resamples), seed=0)
 
 

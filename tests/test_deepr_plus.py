@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from deeprlib import DeeprClassifier
 from deeprlib.evaluation.calibration import calibration
-from deeprlib.models.baselines import BoostedTrees, CareFeatures, utilisation_lr
+from deeprlib.models.baselines import boosted_trees, utilisation_lr
 from deeprlib.models.fitting import fit_model, predict_risk
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.ridge import blend, level
@@ -131,7 +131,7 @@ def recent_visits():
     [
         (DeeprClassifier(), False),
         (deepr_plus(), True),
-        (BoostedTrees(CareFeatures()), True),
+        (boosted_trees().set_params(model__max_trees=100), True),
         (utilisation_lr(), True),
     ],
 )

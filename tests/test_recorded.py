@@ -1,6 +1,7 @@
 import pytest
 
 from deeprlib.experiments.public import later_panels
+from deeprlib.experiments.public_data import PublicData
 from deeprlib.experiments.recorded import LATER_PANELS, Record
 from deeprlib.paths import BOOK
 from deeprlib.study.contenders import PLUS
@@ -13,11 +14,11 @@ MEPS = BOOK.parent / "shared" / "data" / "meps"
 @pytest.mark.skipif(not MEPS.is_dir(), reason="the MEPS files are not beside the checkout")
 def test_a_recorded_result_is_what_the_code_gives(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    task = later_panels(Study("test", Settings(data=MEPS)))
+    task = later_panels(PublicData(Study("test", Settings()), MEPS.parent).early_meps)
     panels = task.cohort.rows["patient_id"].str.extract(r"^(\d+)").cast(int)
     train, dev, test = task.cohort.split
     assert max(panels[train].max(), panels[dev].max()) < panels[test].min()
-    found = task.compare({PLUS: task.contenders()[PLUS]})[PLUS]["auroc"]
+    found = task.compare({PLUS: task.care_models()[PLUS]})[PLUS]["auroc"]
     record = Record.read()
     assert len(test) == record.size(LATER_PANELS)[0]
     # This is one of the seeds whose mean was recorded.

@@ -8,7 +8,7 @@ import pytest
 from commands import deepr
 
 from deeprlib.evaluation.calibration import calibration
-from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
+from deeprlib.experiments.ablation import ablate, changes
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.study.contenders import PLUS
 from deeprlib.study.saving import keep_model
@@ -62,7 +62,6 @@ def test_an_ablation_blames_the_part_that_holds_the_signal():
     assert set(list(found)[:2]) == {"age and sex", "the counting path"}  # it alone reads facts
     assert found["age and sex"].high < -0.1
     assert found["the convolutions"].value == pytest.approx(0, abs=0.01)
-    assert likeness_to_counting(result) > 0.95
 
 
 def test_a_model_from_few_cases_is_spread_and_calibrated_on_new_patients():

@@ -16,7 +16,7 @@ from deeprlib.records.tables import Records
 
 MIN_PATIENTS = 11  # the smallest group that a shareable page may describe
 POOL_BELOW_CASES = 300  # with fewer, a fifth of them makes too small a test set
-ENOUGH_TO_CHOOSE = 50  # development patients with each outcome
+ENOUGH_TO_CHOOSE = 50  # validation patients with each outcome
 VALIDATION_FOLDS = 4
 
 
@@ -34,7 +34,7 @@ def folds_for(cohort: Cohort, seed: int, pooled: bool) -> list[Fold]:
 def validation_folds(cohort: Cohort, fold: Fold, seed: int) -> list[Fold]:
     """The splits on which to choose a model's settings for `fold`.
 
-    That is `fold` itself, unless its development patients are too few to rest a choice on. Then
+    That is `fold` itself, unless its validation patients are too few to rest a choice on. Then
     all who are not being tested take a turn, with the cases shared out evenly.
     """
     if cohort.rows[fold.dev].select(rarer_outcome()).item() >= ENOUGH_TO_CHOOSE:

@@ -11,7 +11,7 @@ from deeprlib.errors import Unsupported, UserError, no_such
 from deeprlib.records.tables import TIME, Records
 
 READMISSION_DAYS = 180
-PAPER_HELD_OUT = 830 / 4993  # of each group, for development and again for testing
+PAPER_HELD_OUT = 830 / 4993  # of each group, for validation and again for testing
 REMEDY = (
     "It needs more patients or a longer period. If the records run later than was inferred, "
     "set `data_end`; if each patient's dates are shifted, set `shifted_dates`."

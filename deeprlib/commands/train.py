@@ -11,6 +11,7 @@ from deeprlib.book.summary import write_report
 from deeprlib.cohorts.folds import require_enough, too_small
 from deeprlib.commands.reading import read_aloud
 from deeprlib.errors import Unsupported
+from deeprlib.study.contenders import PLUS
 from deeprlib.study.evidence import Evidence, on_test_patients
 from deeprlib.study.output import claim, publish, refuse_inside, sole_use, write_csv
 from deeprlib.study.saved import FILES, SavedModel
@@ -25,20 +26,20 @@ REPORT = ["metrics.csv", "report.html"]
 
 
 def train(settings: Settings, task: str, out: Path | str) -> SavedModel:
-    """Compare the models on the records in `settings.data`, and save the better network."""
+    """Fit Deepr+ and its rivals to the records in `settings.data`, and save Deepr+."""
     with _replacing(Path(out), [*FILES, *REPORT], settings) as staging:
         records = read_aloud(settings) if settings.data else None
         chosen = Task(Study("train", settings, records, root=staging), task)
         require_enough(chosen.cohort, chosen.folds)
         if not too_small(chosen.cohort, chosen.folds[:1]):  # only the first fold's model is saved
             chosen.folds = chosen.folds[:1]
-        contenders = chosen.contenders()
-        tuned = chosen.compare(contenders).tuned
-        saved = best_model(chosen, *(tuned[k][0] for k in tuned if k[0] in ("cnn", "deepr_plus")))
+        models = chosen.bags_of_words() | chosen.care_models()
+        result = chosen.compare(models)
+        saved = best_model(chosen, result.tuned[PLUS][0])
         if isinstance(saved, str):
             raise Unsupported(saved)
         saved.save(staging)
-        _write_report(on_test_patients(chosen, saved, contenders), staging)
+        _write_report(on_test_patients(chosen, saved, result), staging)
     return saved
 
 

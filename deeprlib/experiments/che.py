@@ -80,8 +80,8 @@ def judged(
     alike = not above and not any(map(any, estimates))
     return {
         "disease": disease,
-        "the paper's claim": claim,
-        "least favourable difference": min(estimates),
+        "claim": claim,
+        "difference": min(estimates),
         "verdict": "the settings make them alike" if alike else verdict(*estimates, above=above),
     }
 

@@ -33,8 +33,8 @@ def neighbours_votes(task: Task) -> Comparison:
     voters = train[one_row_each(task.cohort.rows[train], task.study.seed)]
     for key, (tuned,) in list(result.tuned.items()):
         view = tuned.model if key[0] == "cnn" else tuned.model["features"]
-        vectors = (view.transform(task.sentences[rows]) for rows in (test, voters))
-        nearest, _ = nearest_rows(*vectors, k=VOTERS)  # type: ignore[call-arg]
+        asked, known = (view.transform(task.sentences[rows]) for rows in (test, voters))
+        nearest, _ = nearest_rows(asked, known, VOTERS)
         result.add((f"{key[0]}_vote", ""), task.cohort.labels[voters[nearest]].mean(axis=1))
     return result
 

@@ -13,7 +13,7 @@ import polars as pl
 from deeprlib.cohorts.cohort import Cohort, Flow, Fold
 from deeprlib.cohorts.splits import DEV_SHARE, TRAIN_SHARE, draw, split_at, with_split
 from deeprlib.evaluation.clinical import subgroups
-from deeprlib.experiments.ablation import ablate
+from deeprlib.experiments.ablation import ablate, counting_alone, idea_or_network
 from deeprlib.experiments.che import BINARY, RELU, SHUFFLED, che_model, che_models
 from deeprlib.experiments.deepr import lasting_motifs, neighbours_votes, table_one
 from deeprlib.experiments.diseases import across_diseases, common_diseases
@@ -24,13 +24,25 @@ from deeprlib.experiments.recorded import (
     LATER_PANELS,
     NEIGHBOURS,
     NOISE,
+    ORDER,
+    PRETRAINING,
     SEEDS,
+    SUCCESSORS,
     TABLE_ONE,
+    UNSEEN_YEARS,
     Record,
     published,
     row_name,
 )
-from deeprlib.experiments.walks import SHORTCUT, Walk, take_walks, walks_without_signal
+from deeprlib.experiments.successors import (
+    POOLINGS,
+    SEQUENCE_MODELS,
+    from_scratch,
+    learning_curve,
+    order_matters,
+    successors,
+)
+from deeprlib.experiments.walks import SHORTCUT, Walk, walks_without_signal
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.sentences import uci
 from deeprlib.study.cache import NUMERIC_LIBRARIES
@@ -49,6 +61,7 @@ from deeprlib.study.tasks import Task
 from deeprlib.study.tuning import Candidate
 
 LAST_EARLY_PANEL = 14
+LAST_DESIGN_PANEL = 16  # it ended in 2012
 CHES_VARIANTS = {"cnn_relu": RELU, "cnn_shuffled": SHUFFLED}
 Results = Iterator[tuple[str, str, Comparison]]
 
@@ -94,13 +107,17 @@ def later_panels(meps: Study) -> Task:
     """Learn from the earlier panels, and test on the later ones."""
     records = meps.records()
     ids = records.patients["patient_id"]
-    later = ids.str.extract(r"^(\d+)").cast(pl.Int32) > LAST_EARLY_PANEL
+    later = _panel(ids) > LAST_EARLY_PANEL
     position = (
         pl.when(later).then(1).otherwise(draw(ids, meps.seed, "split") * (TRAIN_SHARE + DEV_SHARE))
     )
     records = replace(records, patients=records.patients.with_columns(split_at(position)))
     assert meps.settings.data is not None
     return Task(meps.reading(meps.settings.data, records), "readmission")
+
+
+def _panel(patient_ids: pl.Series) -> pl.Series:
+    return patient_ids.str.extract(r"^(\d+)").cast(pl.Int32)
 
 
 def _seeds(data: PublicData) -> range:
@@ -116,8 +133,9 @@ def _readmissions(data: PublicData, seed: int) -> Results:
             task = Task(study.changed(seed=seed), "readmission", design, pooled=True)
             yield name, design, (result := _of_task(task))
             if design == "prospective":
-                yield name, "ablation", ablate(task)
                 yield from ((name, *group) for group in _by_group(task, result))
+        task = Task(study.changed(seed=seed), "readmission", pooled=study is data.chile)
+        yield name, "ablation", ablate(task)
     for design in ("prospective", "paper"):
         task = Task(data.synpuf.changed(seed=seed), "readmission", design)
         yield "DE-SynPUF readmission", design, _of_task(task)
@@ -141,6 +159,28 @@ def _diseases(data: PublicData, seed: int) -> Results:
     return across_diseases(data.meps.changed(seed=seed, targets=common_diseases(data.meps)))
 
 
+def _pretraining(data: PublicData, seed: int) -> Results:
+    meps = data.meps.changed(seed=seed, targets=common_diseases(data.meps))
+    for disease in meps.settings.targets:
+        if not (task := Task(meps, disease, pooled=False)).too_small:
+            yield f"MEPS {task.name}", PRETRAINING, (result := idea_or_network(task))
+            later = (_panel(result.rows["patient_id"]) > LAST_DESIGN_PANEL).arg_true().to_numpy()
+            yield f"MEPS {task.name}", UNSEEN_YEARS, result.on(later, result.risks)
+
+
+def _successors(data: PublicData, seed: int) -> Results:
+    meps = data.early_meps.changed(seed=seed)
+    task = Task(meps, "readmission")
+    later = successors(task.timelines, seed, SEQUENCE_MODELS + POOLINGS)
+    yield "MEPS readmission", SUCCESSORS, task.compare(task.care_models() | later)
+    for name, (cohort, timelines, cases) in {
+        "MEPS readmission": (task.cohort, task.timelines, (200, 500, 1300)),
+        ORDER: (*order_matters(30_000, seed), (200, 600, 3000)),
+    }.items():
+        for count, result in learning_curve(meps, cohort, from_scratch(meps, timelines), cases):
+            yield name, f"cases: {count}", result
+
+
 def _tables(data: PublicData, seed: int) -> Results:
     """Deepr's Table I, and the rows of Che's Tables 1 and 2, on one split for each seed."""
     for name, study in data.hospitals().items():
@@ -157,12 +197,12 @@ def _tables(data: PublicData, seed: int) -> Results:
 def _audit(data: PublicData, seed: int) -> Results:
     """The steps from each paper's design to the prospective one, and the neighbours' vote."""
     studies = {"readmission": data.early_meps, "diabetes": data.meps}
-    walks = [
-        Walk(*(Task(one.changed(seed=seed), name, d, False) for d in ("paper", "prospective")))
-        for name, one in studies.items()
-    ]
-    for name, steps in take_walks(walks).items():
-        yield from ((f"MEPS {name}", f"step: {step}", one) for step, one in steps.items() if one)
+    for name, study in studies.items():
+        study = study.changed(seed=seed)
+        walk = Walk(Task(study, name, "paper", False), Task(study, name, "prospective", False))
+        trials = {step: trial for step, trial in walk.trials().items() if trial}
+        for step, result in run_trials(study, trials).items():
+            yield f"MEPS {name}", f"step: {step}", result
     for name, study in data.hospitals().items():
         yield name, NEIGHBOURS, neighbours_votes(Task(study.changed(seed=seed), "readmission"))
 
@@ -203,6 +243,7 @@ def _uci(study: Study, stays: pl.DataFrame) -> Comparison:
     candidates |= care_candidates(study, care[eligible], vectors)
     trial = Trial(cohort, folds, candidates)
     (result,) = compare([trial], study)
+    result.add(("counting_alone", ""), counting_alone(result.tuned[PLUS], [care[eligible]], folds))
     return _with_length(result, candidates, folds)
 
 
@@ -210,6 +251,8 @@ PARTS: dict[str, Callable[[PublicData, int], Results]] = {
     "readmission": _readmissions,
     "onset": _onsets,
     "diseases": _diseases,
+    "pretraining": _pretraining,
+    "successors": _successors,
     "tables": _tables,
     "audit": _audit,
 }

@@ -14,14 +14,21 @@ from deeprlib.experiments.recorded import (
     CHES_TABLES,
     MEAN_OF_DISEASES,
     NOISE,
+    PRETRAINING,
     SEEDS,
     TABLE_ONE,
     TITLES,
+    UNSEEN_YEARS,
 )
 from deeprlib.study.comparison import Comparison, over_seeds
+from deeprlib.study.contenders import PLUS
 
 COMPARED = ("auroc", "auprc", "accuracy", "log_loss")
-NETWORKS = ("cnn", "deepr_plus")  # how the name starts, of a model that is set against the rest
+NETWORKS = (
+    "cnn",
+    "deepr_plus",
+    "fading",
+)  # how the name starts, of a model that is set against the rest
 Row = dict[str, Any]
 Runs = dict[tuple[str, str], list[Comparison]]  # by study and design, one a seed
 
@@ -32,8 +39,9 @@ def record_rows(runs: Runs) -> Iterator[Row]:
     for (name, design), each in runs.items():
         if len(each) == SEEDS:
             by_design[design][name] = result = over_seeds(each)
-            yield from _rows(name, design, result, each)
-    many = {d: found for d, found in by_design.items() if "hold-off" in d or "diseases" in d}
+            if design != UNSEEN_YEARS:  # where one disease can have too few cases to show
+                yield from _rows(name, design, result, each)
+    many = {d: found for d, found in by_design.items() if "hold-off" in d or PRETRAINING in d}
     # The mean is over the same diseases throughout, so that hold-offs can be compared.
     throughout = [n for n in next(iter(many.values()), ()) if all(n in f for f in many.values())]
     for design, found in many.items():
@@ -49,7 +57,7 @@ def _means(design: str, results: list[Comparison]) -> Iterator[Row]:
     yield cell("diseases", "count", Estimate(*[len(results)] * 3))
     yield from (cell(model, "auroc", scores["auroc"]) for model, scores in means.items())
     for first, second in permutations(means, 2):
-        if first.startswith(NETWORKS):
+        if first.startswith(NETWORKS) or first.startswith(second):
             yield cell(first, "auroc", (means[first] - means[second])["auroc"], second)
 
 
@@ -72,7 +80,7 @@ def _cell(
 
 def _rows(name: str, design: str, result: Comparison, runs: list[Comparison]) -> Iterator[Row]:
     row = partial(_cell, name, design, [result])
-    if design.startswith("ablation"):
+    if design == "ablation":
         yield from (row(part, "auroc", change) for part, change in changes(result).items())
         return
     in_full = design in ("paper", "prospective")
@@ -80,11 +88,13 @@ def _rows(name: str, design: str, result: Comparison, runs: list[Comparison]) ->
         estimates = {"auroc": result[key]["auroc"]}
         if design in (TABLE_ONE, CHES_TABLES):
             estimates = {metric: result[key][metric] for metric in TITLES}
-        elif key[0] == "deepr_plus" or (in_full and key[0] != "length" and name != NOISE):
-            estimates = result.estimates(key) if in_full else estimates | _calibration(result, key)
+        elif in_full and key[0] != "length" and name != NOISE:
+            estimates = result.estimates(key)
+        elif key[0] == "deepr_plus":
+            estimates |= result.calibration(key)._asdict()
         yield from (row(key[0], *item) for item in estimates.items())
     for first, second in permutations(result.scores, 2):
-        if not first[0].startswith(NETWORKS):
+        if not first[0].startswith(NETWORKS) or (design == PRETRAINING and first != PLUS):
             continue
         metrics = COMPARED if in_full and second[0] != "length" else ("auroc",)
         for metric in ("accuracy", "auroc") if design == TABLE_ONE else metrics:
@@ -93,7 +103,3 @@ def _rows(name: str, design: str, result: Comparison, runs: list[Comparison]) ->
             by_seed = [(run[first] - run[second])["auroc"].value for run in runs]
             spread = Estimate(float(np.mean(by_seed)), min(by_seed), max(by_seed))
             yield row(first[0], "auroc_range_of_seeds", spread, second[0])
-
-
-def _calibration(result: Comparison, key: tuple[str, str]) -> dict[str, Estimate]:
-    return result.calibration(key)._asdict()

@@ -7,15 +7,18 @@ from typing import Any, Self
 
 import polars as pl
 
-from deeprlib.evaluation.metrics import Estimate, Scores
+from deeprlib.evaluation.metrics import Estimate
 from deeprlib.paths import DATA
 from deeprlib.study.comparison import BAGS_OF_WORDS
 from deeprlib.study.output import replacing, write_csv
 
 LATER_PANELS = "MEPS readmission, later panels"
 MEAN_OF_DISEASES = "MEPS, mean of the diseases"
+ORDER = "Simulated, order matters"
 NOISE = "Simulated readmission, no signal"
 TABLE_ONE, CHES_TABLES, NEIGHBOURS = "Table I", "Che's tables", "neighbours"  # as a `design`
+PRETRAINING, SUCCESSORS = "pre-training", "successors"
+UNSEEN_YEARS = "pre-training, later panels"  # which played no part in its design
 MOTIFS = "public_motifs.csv"
 SEEDS = 5
 TITLES = {"accuracy": "accuracy", "auroc": "AUROC", "auprc": "AUPRC", "max_f1": "max F1"}
@@ -69,7 +72,7 @@ class Record:
         return int(self.estimates(MEAN_OF_DISEASES, at_holdoff("paper", 0), "count")["diseases"][0])
 
     def designs(self, study: str, kind: str) -> dict[str, str]:
-        """For the `kind` "step" or "group": each one's name, and the `design` of its rows."""
+        """For a `kind` such as "step" or "group": each one's name, and the `design` of its rows."""
         found = self.results.filter(study=study)["design"].unique(maintain_order=True)
         return {d.removeprefix(f"{kind}: "): d for d in found if d.startswith(f"{kind}: ")}
 
@@ -85,6 +88,12 @@ class Record:
             pl.col("minus").eq_missing(minus), study=study, design=design, metric=metric
         )
         return {m: Estimate(*rest) for m, *rest in rows.select("model", *Estimate._fields).rows()}
+
+    def frame(self, study: str, kind: str) -> pl.DataFrame:
+        """The AUROC of each model in each of the `designs` of that `kind`, named in a column."""
+        rows = self.results.filter(pl.col("minus").is_null(), study=study, metric="auroc")
+        name = pl.col("design").str.extract(f"^{kind}: (.*)").alias(kind)
+        return rows.select(name, "model", *Estimate._fields).drop_nulls(kind)
 
     def better_bag(self, study: str, design: str = "prospective") -> str:
         """The bag of words with the higher AUROC."""
@@ -107,12 +116,3 @@ def recorded_motifs() -> pl.DataFrame:
 
 def published(table: str) -> pl.DataFrame:
     return pl.read_csv(DATA / "published" / f"{table}.csv")
-
-
-def beside(theirs: dict[str, Any], ours: Scores) -> dict[str, Any]:
-    """Table cells for each metric in a published row: ours, then the paper's."""
-    cells: dict[str, Any] = {}
-    for metric, title in TITLES.items():
-        if metric in theirs:
-            cells |= {title: ours[metric], f"paper's {title}": theirs[metric]}
-    return cells

@@ -1,6 +1,6 @@
 """From each paper's design to the prospective one, with the same models at every step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from deeprlib.errors import if_supported
 from deeprlib.models.baselines import few_numbers_lr, length, length_and_gaps
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.onset import records_before
-from deeprlib.study.comparison import Comparison, Trial, run_trials
+from deeprlib.study.comparison import Trial
 from deeprlib.study.contenders import LENGTH, MODEL_NAMES, bags_of_words
 from deeprlib.study.session import Study
 from deeprlib.study.tasks import Task
@@ -92,14 +92,6 @@ class Walk:
             SHORTCUT: shortcut,
         }
         return Trial(cohort, folds, candidates)
-
-
-def take_walks(walks: Sequence[Walk]) -> dict[str, dict[str, Comparison | None]]:
-    """Each walk's steps in order, with None for one that has too few patients."""
-    plans = {walk.name: walk.trials() for walk in walks}
-    trials = {(name, step): one for name in plans for step, one in plans[name].items() if one}
-    results = run_trials(walks[0].paper.study, trials)
-    return {name: {step: results.get((name, step)) for step in plans[name]} for name in plans}
 
 
 def supported_walks(study: Study) -> tuple[list[Walk], list[str]]:

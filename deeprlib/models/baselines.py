@@ -16,8 +16,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import LinearSVC
 
-from deeprlib.models.counting import HALF_LIVES, channels, is_code, meanings, scales, terms
+from deeprlib.models.channels import HALF_LIVES, channels, is_code, meanings, scales, terms
 from deeprlib.models.fast.threads import thread_budget
+from deeprlib.models.pretraining import Forecasts
+from deeprlib.models.ridge import SparseLogistic
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.counts import word_counts
@@ -25,7 +27,9 @@ from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.sentences.words import GAP_WORDS
 
 CARE_SCALE = 2  # the few features of care deserve a lighter penalty than the many codes
-PATIENCE = 40  # trees
+FORECAST_SCALE = 4
+RAREST_COLUMN = 0.001  # of the training rows
+PATIENCE = 30  # trees
 
 
 class BagOfWords(TransformerMixin, BaseEstimator):
@@ -119,7 +123,7 @@ def linear_model(features: BaseEstimator, model: BaseEstimator) -> Pipeline:
 
 
 class Forest(ClassifierMixin, BaseEstimator):
-    """A random forest that adds trees, ten at a time, while the development loss falls."""
+    """A random forest that adds trees, ten at a time, while the validation loss falls."""
 
     def __init__(
         self,
@@ -161,64 +165,79 @@ class Forest(ClassifierMixin, BaseEstimator):
 
 
 class CareFeatures(TransformerMixin, BaseEstimator):
-    """The counting path's channels, each band as a number, and the pooled word `vectors`."""
+    """The counting path's channels, each band as a number, and the pooled word `vectors`.
+
+    Given `forecasts` from pre-training, it adds their scores.
+    """
 
     def __init__(
-        self, min_count: int = 10, vectors: Mapping[str, np.ndarray] | None = None
+        self,
+        min_count: int = 10,
+        vectors: Mapping[str, np.ndarray] | None = None,
+        forecasts: Forecasts | None = None,
     ) -> None:
         self.min_count = min_count
         self.vectors = vectors
+        self.forecasts = forecasts
 
     def fit(self, sentences: Any, labels: Any = None) -> Self:
+        self.fit_transform(sentences)
+        return self
+
+    def fit_transform(self, sentences: Any, labels: Any = None, **_: Any) -> sparse.csr_matrix:
         self.vocabulary_ = Vocabulary.fit(Sentences.of(sentences), self.min_count)
         names, depth = terms(self.vocabulary_.words), len(HALF_LIVES) + 1
-        weights = np.tile([1 if is_code(name) else CARE_SCALE for name in names], depth)
+        counts = channels(self.vocabulary_.encode(Sentences.of(sentences)), HALF_LIVES)
+        weights = np.tile([1.0 if is_code(name) else CARE_SCALE for name in names], depth)
+        common = counts.getnnz(axis=0) >= RAREST_COLUMN * counts.shape[0]
         bands = sparse.kron(sparse.eye(depth), CARE_SCALE * scales(names))
         ever = sparse.kron(sparse.eye(depth, 1), meanings(names, self.vectors))
-        self.mixing_ = sparse.hstack([sparse.diags(weights * 1.0), bands, ever], "csr", np.float32)
-        return self
+        own = sparse.diags(weights, format="csc")[:, common]
+        self.mixing_ = sparse.hstack([own, bands, ever], "csr", np.float32)
+        return self._mixed(counts, sentences)
 
     def transform(self, sentences: Any) -> sparse.csr_matrix:
         encoded = self.vocabulary_.encode(Sentences.of(sentences))
-        return (channels(encoded, HALF_LIVES) @ self.mixing_).sorted_indices()
+        return self._mixed(channels(encoded, HALF_LIVES), sentences)
+
+    def _mixed(self, counts: sparse.csr_matrix, sentences: Any) -> sparse.csr_matrix:
+        mixed = counts @ self.mixing_
+        if self.forecasts:
+            scores = sparse.csr_matrix(FORECAST_SCALE * self.forecasts.of(sentences))
+            mixed = sparse.hstack([mixed, scores], "csr", np.float32)
+        return mixed
 
 
 def utilisation_lr() -> Pipeline:
     """A strong baseline, given all that Deepr+ is: codes, care and dates. Tune `model__C`."""
-    return linear_model(CareFeatures(), logistic_regression())
+    return linear_model(CareFeatures(), SparseLogistic())
 
 
 class BoostedTrees(ClassifierMixin, BaseEstimator):
-    """LightGBM, adding trees while the development loss falls."""
+    """LightGBM, adding trees while the validation loss falls."""
 
     def __init__(
-        self,
-        features: BaseEstimator,
-        leaves: int = 8,
-        leaf_size: int = 30,
-        max_trees: int = 2000,
-        random_state: int = 0,
+        self, leaves: int = 8, leaf_size: int = 30, max_trees: int = 2000, random_state: int = 0
     ) -> None:
-        self.features = features
         self.leaves = leaves
         self.leaf_size = leaf_size
         self.max_trees = max_trees
         self.random_state = random_state
 
     def fit(
-        self, sentences: Any, labels: np.ndarray, validation_data: tuple[Any, Any] | None = None
+        self, inputs: Any, labels: np.ndarray, validation_data: tuple[Any, Any] | None = None
     ) -> Self:
         import lightgbm  # slow to import
 
-        self.features_, self.classes_ = clone(self.features).fit(sentences), np.arange(2)
+        self.classes_ = np.arange(2)
         options = {
             "objective": "binary",
-            "learning_rate": 0.04,
+            # More rows bear larger steps, so the number of trees need not grow with them.
+            "learning_rate": float(np.clip(0.06 * (len(labels) / 30_000) ** 0.4, 0.05, 0.2)),
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.leaf_size,
-            "feature_fraction": 0.3,
-            "bagging_fraction": 0.8,
-            "bagging_freq": 1,
+            # By node, since sampling rows, or columns by tree, copies the data for every tree.
+            "feature_fraction_bynode": 0.2,
             "lambda_l2": 10,
             "max_bin": 31,
             "seed": self.random_state,
@@ -227,19 +246,26 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
             "num_threads": thread_budget(),
             "verbosity": -1,
         }
-        train = lightgbm.Dataset(self.features_.transform(sentences), labels)
+        train = lightgbm.Dataset(inputs, labels)
         if validation_data is None:
             self.trees_ = lightgbm.train(options, train, self.max_trees)
             return self
-        dev = train.create_valid(self.features_.transform(validation_data[0]), validation_data[1])
-        stop = lightgbm.early_stopping(PATIENCE, verbose=False)
+        dev, stop = (
+            train.create_valid(*validation_data),
+            lightgbm.early_stopping(PATIENCE, verbose=False),
+        )
         self.trees_ = lightgbm.train(options, train, self.max_trees, [dev], callbacks=[stop])
         self.stop_ = {"max_trees": self.trees_.best_iteration}
         return self
 
-    def predict_proba(self, sentences: Any) -> np.ndarray:
-        risks = np.asarray(self.trees_.predict(self.features_.transform(sentences)))
+    def predict_proba(self, inputs: Any) -> np.ndarray:
+        risks = np.asarray(self.trees_.predict(inputs))
         return np.c_[1 - risks, risks]
+
+
+def boosted_trees(seed: int = 0) -> Pipeline:
+    """LightGBM, given all that Deepr+ is. Tune `model__leaves`."""
+    return Pipeline([("features", CareFeatures()), ("model", BoostedTrees(random_state=seed))])
 
 
 def few_numbers_lr() -> Pipeline:

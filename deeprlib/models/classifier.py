@@ -19,6 +19,7 @@ from deeprlib.models.fast.network import Network, padded
 from deeprlib.models.fast.threads import own_threads
 from deeprlib.models.fast.training import DEFAULT_RATES, Epoch, StepOptions, fast_epoch
 from deeprlib.models.fitting import Labelled, log_loss
+from deeprlib.models.pretraining import Forecasts
 from deeprlib.models.ridge import blend, level
 from deeprlib.models.weights import averaged, initial_vectors, initial_weights
 from deeprlib.sentences.corpus import Sentences
@@ -34,7 +35,7 @@ CHOICES = {
     "optimizer": tuple(DEFAULT_RATES),
     "backend": ("fast", "keras"),
 }
-PATH_SHARES = (0.3, 0.75)  # of convolutions and of counts, until development patients say otherwise
+PATH_SHARES = (0.3, 0.75)  # of convolutions and of counts, until validation patients say otherwise
 
 
 class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -63,6 +64,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     seeds : train this many times, and join the networks into one that averages their log odds.
     half_lives : add a counting path, which reads the whole record, with a channel that fades at
         each of these rates, in days. Only `Timelines` have dates; other words count as today's.
+    forecasts : from pre-training, for the counting path to start from.
     backend : "fast" trains on the CPU; "keras" trains the plain model, on a GPU if there is one.
         Both score on the CPU.
 
@@ -102,6 +104,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         patience: int | None = 3,
         seeds: int = 1,
         half_lives: Sequence[float] | None = None,
+        forecasts: Forecasts | None = None,
         backend: str = "fast",
     ) -> None:
         self.embedding_dim = embedding_dim
@@ -124,6 +127,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.patience = patience
         self.seeds = seeds
         self.half_lives = half_lives
+        self.forecasts = forecasts
         self.backend = backend
 
     @own_threads()
@@ -138,6 +142,8 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if len(self.classes_) != 2:
             raise ValueError(f"y must hold exactly two classes, not {len(self.classes_)}.")
         self.vocabulary_ = self.vocabulary or Vocabulary.fit(X, self.min_count)
+        if self.forecasts:
+            self.vocabulary_ = Vocabulary.of([*self.vocabulary_.words, *self.forecasts.words])
         data = self._labelled(X, y)
         dev = None if validation_data is None else self._labelled(*validation_data)
 
@@ -195,7 +201,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self, half_lives: Sequence[float], data: Labelled, dev: Labelled | None
     ) -> None:
         """Each path learns alone, so makes its own mistakes, which the blend averages out."""
-        path, bias = CountingPath.fit(*data, half_lives, self.pretrained)
+        path, bias = CountingPath.fit(*data, half_lives, self.pretrained, self.forecasts)
 
         def paths(sentences: Sentences) -> np.ndarray:
             return np.c_[self.network_.logits(self._trim(sentences)), path.logits(sentences) + bias]
@@ -210,7 +216,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         weights = self.network_.weights
         weights["output"] *= shares[0]
         weights["output_bias"][:] = shares[0] * weights["output_bias"] + shares[1] * bias + shift
-        self.counting_ = replace(path, weights=path.weights * np.float32(shares[1]))
+        self.counting_ = path.times(shares[1])
 
     def rescale(self, X: WordLists, y: ArrayLike, spread: float) -> Self:
         """Give these records' log odds a standard deviation of `spread`, and the right mean risk.
@@ -224,7 +230,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         weights["output_bias"] *= scale
         weights["output_bias"] += level(scale * odds, np.asarray(y) == self.classes_[1])
         if self.counting_:
-            self.counting_ = replace(self.counting_, weights=self.counting_.weights * scale)
+            self.counting_ = self.counting_.times(float(scale))
         return self
 
     @own_threads()
@@ -337,5 +343,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError('seeds above 1 needs embedding="trained" and hidden=0.')
         if self.half_lives is not None and not all(days > 0 for days in self.half_lives):
             raise ValueError(f"half_lives must be positive, not {self.half_lives!r}.")
+        if self.forecasts and self.half_lives is None:
+            raise ValueError("forecasts serve the counting path, so they need half_lives.")
         if self.embedding == "one_hot" and self.pretrained is not None:
             raise ValueError('embedding="one_hot" has no word vectors, so cannot use pretrained.')

@@ -1,66 +1,31 @@
-"""Deepr+'s counting path: what max-pooling forgets, which is how often and how lately.
+"""Deepr+'s counting path: what max-pooling forgets, which is how often and how lately."""
 
-A *term* is a word, or a family of words that share a prefix, such as all of `visit:`. Each has a
-weight in each *channel*. The first channel says whether a word ever occurred, and for a family
-how many of its words did. Each other channel counts occurrences, which fade with its half-life.
-Counts enter as log(1 + count).
-"""
-
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
-from sklearn.preprocessing import normalize
 
-from deeprlib.models.ridge import grouped_ridge
+from deeprlib.models.channels import band_of, channels, is_code, meanings, scales, terms
+from deeprlib.models.pretraining import Forecasts
+from deeprlib.models.ridge import Columns, grouped_ridge
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.sentences.counts import fact_counts, word_counts
-from deeprlib.sentences.timelines import Timelines
-from deeprlib.sentences.vocabulary import RAREWORD
-from deeprlib.sentences.words import parse_word
 
-HALF_LIVES = (0.1, 60.0, np.inf)  # days: in effect today, lately, and always
-DIRECTIONS = 16  # of the word vectors, along which codes share their weights
 # Three classes of weight, each with a penalty of its own, which the data then moves.
 BROAD, NARROW, SHARED = range(3)
 FIRST_PENALTIES = (20.0, 200.0, 200.0)
-ROWS_AT_ONCE = 20_000
-
-
-def family(word: str) -> str:
-    """`dx10:*` for `dx10:I50`. Bare words, such as those for gaps, make up `*`."""
-    return word[: word.find(":") + 1] + "*"
-
-
-def terms(words: Sequence[str]) -> list[str]:
-    return [*words, *sorted(set(map(family, words)))]
-
-
-def channels(sentences: Sentences, half_lives: Sequence[float]) -> sparse.csr_matrix:
-    """Shape (sentences, channels × terms), one channel after another."""
-    _, families = np.unique([family(word) for word in sentences.lexicon], return_inverse=True)
-    members = sparse.csr_matrix((np.ones(len(families)), (np.arange(len(families)), families)))
-
-    def block(part: Timelines) -> sparse.csr_matrix:
-        faded = {days: word_counts(part, days) for days in {np.inf, *half_lives}}
-        ever = faded[np.inf].sign()
-        columns = [ever + fact_counts(part), (ever @ members).log1p()]
-        for counts in (faded[days] for days in half_lives):
-            columns += [counts.log1p(), (counts @ members).log1p()]
-        return sparse.hstack(columns, "csr", np.float32)
-
-    dated, firsts = Timelines.undated(sentences), range(0, max(len(sentences), 1), ROWS_AT_ONCE)
-    return sparse.vstack([block(dated[first : first + ROWS_AT_ONCE]) for first in firsts], "csr")
+FORECAST_PENALTIES = (25.0, 50.0)  # the task's own outcome, whose weight starts at 1, and the rest
 
 
 @dataclass(frozen=True)
 class CountingPath:
+    """`weights` include the `forecasts`, each times its weight in `trust`."""
+
     half_lives: tuple[float, ...]
     weights: np.ndarray  # (channels, terms)
+    forecasts: Forecasts | None = None
+    trust: np.ndarray | None = None
 
     @classmethod
     def fit(
@@ -69,64 +34,50 @@ class CountingPath:
         labels: np.ndarray,
         half_lives: Sequence[float],
         vectors: Mapping[str, np.ndarray] | None,
+        forecasts: Forecasts | None = None,
     ) -> tuple[Self, float]:
-        """The path and its bias. Words with like `vectors` borrow strength from one another."""
+        """The path and its bias. Words with like `vectors` borrow strength from one another.
+
+        With `forecasts`, it starts from that of its own outcome, and learns only a correction.
+        """
         names, depth = terms(sentences.lexicon), len(half_lives) + 1
         shared = scales(names), meanings(names, vectors)
-        own = np.where([is_code(name) or _band(name) is not None for name in names], NARROW, BROAD)
+        own = np.where([is_code(n) or band_of(n) is not None for n in names], NARROW, BROAD)
         tied = np.repeat([BROAD, SHARED], [part.shape[1] for part in shared])
         ties = sparse.kron(sparse.eye(depth), np.hstack(shared), "csr")
         groups = np.concatenate([(kind * depth + np.c_[:depth]).ravel() for kind in (own, tied)])
         penalties = np.repeat(FIRST_PENALTIES, depth)
         inputs = channels(sentences, half_lives)
-        weights, bias = grouped_ridge(inputs, ties, labels, groups, penalties)
-        return cls(tuple(half_lives), weights.reshape(depth, -1)), bias
+        scores, start = np.empty((len(labels), 0), np.float32), np.empty(0)
+        if forecasts:
+            forecasts = forecasts.over(sentences.lexicon, half_lives)
+            scores = forecasts.scores(inputs, getattr(sentences, "groups", None))
+            start = np.eye(scores.shape[1])[0] * forecasts.matched
+            groups = np.r_[groups, len(penalties) + (start == 0)]
+            penalties = np.r_[penalties, FORECAST_PENALTIES]
+        columns = Columns(inputs, ties, scores)
+        fitted, bias = grouped_ridge(columns, scores @ start, labels, groups, penalties)
+        weights = columns.combined(fitted)
+        trust = (start + fitted[columns.tied :]).astype(np.float32)
+        if forecasts:
+            weights += forecasts.weights.mean(0) @ trust
+            bias -= float(forecasts.usual.mean(0) @ trust)
+        return cls(tuple(half_lives), weights.reshape(depth, -1), forecasts, trust), bias
 
     def logits(self, sentences: Sentences) -> np.ndarray:
-        return channels(sentences, self.half_lives) @ self.weights.ravel()
+        """A patient whom pre-training has read gets the forecasts that were made without them."""
+        inputs, groups = channels(sentences, self.half_lives), getattr(sentences, "groups", None)
+        logits = inputs @ self.weights.ravel()
+        if self.forecasts and groups is not None:
+            scores = self.forecasts.scores
+            logits += (scores(inputs, groups) - scores(inputs, None)) @ self.trust
+        return logits
 
     def shares(self, sentences: Sentences) -> sparse.csr_matrix:
         """Shape (sentences, terms): what each term adds to the log odds."""
         by_term = sparse.vstack([sparse.diags(row) for row in self.weights])
         return channels(sentences, self.half_lives) @ by_term
 
-
-def is_code(term: str) -> bool:
-    return term == RAREWORD or (parse_word(term) is not None and not term.endswith(":*"))
-
-
-def _band(term: str) -> int | None:
-    """3 for `nights:3-4`."""
-    found = re.fullmatch(r"[^:]+:(\d+)(-\d+|\+)?", term)
-    return int(found[1]) if found and not is_code(term) else None
-
-
-def scales(names: list[str]) -> np.ndarray:
-    """A column for each family of bands, rising through them, so that they can share a trend."""
-    bands = np.array([_band(name) for name in names], float)
-    families = np.array([family(name) for name in names])
-    trends = np.zeros((len(names), len(banded := np.unique(families[~np.isnan(bands)]))))
-    for column, name in zip(trends.T, banded, strict=True):
-        rows = (families == name) & ~np.isnan(bands)
-        ranks = rankdata(bands[rows])
-        column[rows] = (ranks - ranks.mean()) / (ranks.std() or 1)
-    return trends
-
-
-def meanings(names: list[str], vectors: Mapping[str, np.ndarray] | None) -> np.ndarray:
-    """Each code's place along the main directions of the word vectors, and a constant."""
-    constant = np.array([[is_code(name) / 2] for name in names])
-    known = {
-        row: vectors[name]
-        for row, name in enumerate(names)
-        if vectors and name in vectors and is_code(name)
-    }
-    if not known:
-        return constant
-    codes = np.array(list(known.values()), float)
-    codes = normalize(codes - codes.mean(0))
-    left, sizes, _ = np.linalg.svd(codes - codes.mean(0), full_matrices=False)
-    main = (left * sizes)[:, :DIRECTIONS]
-    places = np.zeros((len(names), main.shape[1]))
-    places[list(known)] = main / (np.sqrt((main**2).sum(1).mean()) or 1)
-    return np.hstack([places, constant])
+    def times(self, factor: float) -> Self:
+        trust = None if self.trust is None else self.trust * np.float32(factor)
+        return replace(self, weights=self.weights * np.float32(factor), trust=trust)

@@ -4,11 +4,14 @@ A model that can stop early takes `validation_data`. Its `stop_` then holds the 
 number of epochs, that make it stop at the same place without any.
 """
 
+from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 Labelled = tuple[Any, np.ndarray]
@@ -16,7 +19,7 @@ Labelled = tuple[Any, np.ndarray]
 
 class Attempt(NamedTuple):
     model: BaseEstimator | None
-    risks: np.ndarray  # for the development rows
+    risks: np.ndarray  # for the validation rows
     stop: dict[str, float]
     history: list[dict[str, float]]
     spread: float  # the standard deviation of a network's log odds in training, if it is not kept
@@ -30,9 +33,13 @@ def fit_model(
     estimator: BaseEstimator, train: Labelled, dev: Labelled | None = None
 ) -> BaseEstimator:
     """Fit a copy on `train`. A model that can stop early watches `dev`."""
-    if dev and has_fit_parameter(estimator, "validation_data"):
-        return clone(estimator).fit(*train, validation_data=dev)
-    return clone(estimator).fit(*train)
+    return _fit(clone(estimator), train, dev)
+
+
+def _fit(model: BaseEstimator, train: Labelled, dev: Labelled | None) -> BaseEstimator:
+    if dev and has_fit_parameter(model, "validation_data"):
+        return model.fit(*train, validation_data=dev)
+    return model.fit(*train)
 
 
 def attempt(estimator: BaseEstimator, train: Labelled, dev: Labelled, keep: bool) -> Attempt:
@@ -43,8 +50,32 @@ def attempt(estimator: BaseEstimator, train: Labelled, dev: Labelled, keep: bool
     return Attempt(model if keep else None, predict_risk(model, dev[0]), stop, history, spread)
 
 
+def shares_features(estimator: BaseEstimator, grid: Iterable[str]) -> bool:
+    """Whether it is a pipeline whose grid concerns only its last step, which is named `model`."""
+    steps = estimator.steps if isinstance(estimator, Pipeline) else []
+    return len(steps) > 1 and steps[-1][0] == "model" and all(k[:7] == "model__" for k in grid)
+
+
+def attempts_along(
+    pipeline: Pipeline, points: list[dict[str, Any]], train: Labelled, dev: Labelled, keep: bool
+) -> list[Attempt]:
+    """`attempt` at each point. The features are made once, and a regression starts from the
+    last."""
+    pipeline, found = clone(pipeline), []
+    features, model = pipeline[:-1], pipeline[-1]
+    train, dev = (features.fit_transform(*train), train[1]), (features.transform(dev[0]), dev[1])
+    if "warm_start" in model.get_params() and hasattr(model, "C"):
+        model.set_params(warm_start=True)
+    for point in points:
+        _fit(pipeline.set_params(**point)[-1], train, dev)
+        stop = {f"model__{name}": at for name, at in getattr(model, "stop_", {}).items()}
+        kept = Pipeline([*features.steps, ("model", deepcopy(model))]) if keep else None
+        found.append(Attempt(kept, predict_risk(model, dev[0]), stop, [], 0.0))
+    return found
+
+
 def refit(estimator: BaseEstimator, train: Labelled, spread: float) -> BaseEstimator:
-    """Fit a copy with no development rows. A network takes the `spread` of its earlier attempts."""
+    """Fit a copy with no validation rows. A network takes the `spread` of its earlier attempts."""
     model = fit_model(estimator, train)
     return model.rescale(*train, spread) if spread else model
 

@@ -109,10 +109,14 @@ def _counterparts(model: keras.Model, network: Network) -> Iterator[tuple]:
             yield layer.bias, weights["bias"], filters
 
 
-def keras_epoch(network: Network, options: StepOptions, rng: np.random.Generator) -> Epoch:
-    """`Model.fit` would take the same steps, but spend most of its time on padding."""
+def limit_threads() -> None:
     with suppress(RuntimeError):  # TensorFlow refuses once it has started
         tf.config.threading.set_intra_op_parallelism_threads(thread_budget())
+
+
+def keras_epoch(network: Network, options: StepOptions, rng: np.random.Generator) -> Epoch:
+    """`Model.fit` would take the same steps, but spend most of its time on padding."""
+    limit_threads()
     # Each fit leaves a megabyte here. `clear_session` would also reset the user's Keras settings.
     context().clear_kernel_cache()
     model = from_network(network, options.dropout, options.decay, int(rng.integers(2**31)))

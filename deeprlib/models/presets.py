@@ -3,8 +3,8 @@
 from typing import Any
 
 from deeprlib.cohorts.onset import MAX_EVENTS
+from deeprlib.models.channels import HALF_LIVES
 from deeprlib.models.classifier import DeeprClassifier
-from deeprlib.models.counting import HALF_LIVES
 
 
 def che_network(seed: int = 0, **options: Any) -> DeeprClassifier:
@@ -24,7 +24,7 @@ def che_network(seed: int = 0, **options: Any) -> DeeprClassifier:
 
 
 def deepr_plus(seed: int = 0, **options: Any) -> DeeprClassifier:
-    """Three small networks and a counting path. It is meant to read `care_timelines`."""
+    """A small network and a counting path, for `care_timelines`. A `Task` adds pre-training."""
     network = DeeprClassifier(
         embedding_dim=32,
         filters=32,
@@ -32,7 +32,6 @@ def deepr_plus(seed: int = 0, **options: Any) -> DeeprClassifier:
         min_count=10,
         l2=10,
         patience=2,
-        seeds=3,
         half_lives=HALF_LIVES,
         random_state=seed,
     )

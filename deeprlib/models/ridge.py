@@ -1,11 +1,13 @@
 """Logistic regressions whose weights are pulled towards a prior."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from deeprlib.models.fitting import log_loss
 
@@ -45,54 +47,115 @@ def blend(
     return expected + small_logistic(inputs, labels, logits @ expected, penalties)[:-1]
 
 
+class Columns:
+    """A regression's inputs. The weights of the `sparse_columns` are `own + ties @ shared`."""
+
+    def __init__(
+        self,
+        sparse_columns: sparse.csr_matrix,
+        ties: sparse.csr_matrix | None = None,
+        dense: np.ndarray | None = None,
+    ) -> None:
+        rows, self.own = sparse_columns.shape
+        self.inputs = sparse_columns
+        self.ties = sparse.csr_matrix((self.own, 0) if ties is None else ties, dtype=np.float32)
+        self.dense = np.empty((rows, 0), np.float32) if dense is None else dense
+        self.tied = sum(self.ties.shape)
+        self.width = self.tied + self.dense.shape[1]
+        self.squares = self.inputs.power(2), (self.inputs @ self.ties.toarray()) ** 2, self.dense**2
+
+    def combined(self, weights: np.ndarray) -> np.ndarray:
+        return (weights[: self.own] + self.ties @ weights[self.own : self.tied]).astype(np.float32)
+
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        return self.inputs @ self.combined(weights) + self.dense @ weights[self.tied :]
+
+    def sums(self, rows: np.ndarray) -> np.ndarray:
+        """Each column's sum, with these weights on the rows."""
+        sums = rows.astype(np.float32) @ self.inputs
+        return np.r_[sums, sums @ self.ties, rows @ self.dense]
+
+
+class Descent:
+    """L-BFGS on centred columns, each scaled by its curvature, so that it needs few steps."""
+
+    def __init__(self, columns: Columns, odds: np.ndarray) -> None:
+        self.columns, risks = columns, expit(odds)
+        variances = (risks * (1 - risks)).astype(np.float32)
+        self.total = variances.sum()
+        self.mean = columns.sums(variances) / self.total
+        squares = np.concatenate([variances @ part for part in columns.squares])
+        self.curvature = (squares - self.total * self.mean**2).clip(0)
+
+    def run(
+        self,
+        weights: np.ndarray,
+        bias: float,
+        offsets: np.ndarray | float,
+        labels: np.ndarray,
+        penalty: np.ndarray,
+        **options: float,
+    ) -> tuple[np.ndarray, float]:
+        mean, scale = self.mean, np.append(self.curvature + penalty, self.total) ** -0.5
+
+        def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            weights, middle = (scaled * scale)[:-1], scaled[-1] * scale[-1]
+            odds = self.columns.times(weights) + offsets + (middle - mean @ weights)
+            errors = expit(odds) - labels
+            value = log_loss(odds, labels) * len(labels) + penalty @ weights**2 / 2
+            slopes = self.columns.sums(errors) - mean * errors.sum() + penalty * weights
+            return value, np.append(slopes, errors.sum()) * scale
+
+        start = np.append(weights, bias + mean @ weights) / scale
+        found = minimize(loss, start, method="L-BFGS-B", jac=True, options=options).x * scale
+        return found[:-1], float(found[-1] - mean @ found[:-1])
+
+
 def grouped_ridge(
-    inputs: sparse.csr_matrix,
-    ties: sparse.csr_matrix,
+    columns: Columns,
+    offsets: np.ndarray,
     labels: np.ndarray,
     groups: np.ndarray,
     first_penalties: np.ndarray,
 ) -> tuple[np.ndarray, float]:
-    """Weights, of the form `own + ties @ shared`, and a bias.
+    """The weights, own, shared and dense in turn, and a bias. `groups` numbers each one's penalty.
 
-    `groups` numbers the L2 penalty of each own weight, then of each shared one. The penalties are
-    learned from the training rows by MacKay's evidence updates, on the Hessian's diagonal.
+    The penalties are learned from the training rows by MacKay's evidence updates, on the Hessian's
+    diagonal.
     """
-    ties, own = ties.astype(np.float32), inputs.shape[1]
-
-    def combined(weights: np.ndarray) -> np.ndarray:
-        return (weights[:own] + ties @ weights[own:]).astype(np.float32)
-
-    def gather(rows: np.ndarray) -> np.ndarray:
-        sums = rows.astype(np.float32) @ inputs
-        return np.r_[sums, sums @ ties]
-
-    def loss(
-        scaled: np.ndarray, scale: np.ndarray, mean: np.ndarray, penalty: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        weights, middle = (scaled * scale)[:-1], scaled[-1] * scale[-1]
-        odds = inputs @ combined(weights) + (middle - mean @ weights)
-        errors = expit(odds) - labels
-        value = log_loss(odds, labels) * len(labels) + penalty @ weights**2 / 2
-        slopes = gather(errors) - mean * errors.sum() + penalty * weights
-        return value, np.append(slopes, errors.sum()) * scale
-
-    squares = inputs.power(2), (inputs @ ties.toarray()) ** 2
-    weights, bias, penalties = np.zeros(len(groups)), logit(labels.mean()), first_penalties
+    weights, bias, penalties = np.zeros(columns.width), level(offsets, labels), first_penalties
     for turn in range(ROUNDS):
-        risks = expit(inputs @ combined(weights) + bias)
-        variances = (risks * (1 - risks)).astype(np.float32)
-        total = variances.sum()
-        mean = gather(variances) / total
-        curvature = np.concatenate([variances @ part for part in squares]) - total * mean**2
-        curvature = curvature.clip(0)
+        descent = Descent(columns, columns.times(weights) + offsets + bias)
         if turn:
-            settled = curvature / (curvature + penalties[groups])
+            settled = descent.curvature / (descent.curvature + penalties[groups])
             used, size = (np.bincount(groups, x, len(penalties)) for x in (settled, weights**2))
             penalties = (used + 1) / (size + 1 / first_penalties)
-        # With centred inputs, each scaled by its curvature, L-BFGS needs few steps.
-        scale = np.append(curvature + penalties[groups], total) ** -0.5
-        start = np.append(weights, bias + mean @ weights) / scale
-        arguments, options = (scale, mean, penalties[groups]), {"maxiter": STEPS_PER_ROUND}
-        found = minimize(loss, start, arguments, "L-BFGS-B", jac=True, options=options).x * scale
-        weights, bias = found[:-1], found[-1] - mean @ found[:-1]
-    return combined(weights), float(bias)
+        weights, bias = descent.run(
+            weights, bias, offsets, labels, penalties[groups], maxiter=STEPS_PER_ROUND
+        )
+    return weights, bias
+
+
+class SparseLogistic(ClassifierMixin, BaseEstimator):
+    """The model of scikit-learn's `LogisticRegression`, in fewer steps on many sparse rows."""
+
+    def __init__(self, C: float = 1.0, warm_start: bool = False) -> None:
+        self.C = C
+        self.warm_start = warm_start
+
+    def fit(self, inputs: sparse.csr_matrix, labels: np.ndarray) -> Self:
+        columns, self.classes_ = Columns(inputs), np.arange(2)
+        if not (self.warm_start and hasattr(self, "coef_")):
+            self.coef_, self.intercept_ = np.zeros(columns.width), float(logit(labels.mean()))
+        descent = Descent(columns, self.decision_function(inputs))
+        penalty = np.full(columns.width, 1 / self.C)
+        self.coef_, self.intercept_ = descent.run(
+            self.coef_, self.intercept_, 0.0, labels, penalty, ftol=1e-6
+        )
+        return self
+
+    def decision_function(self, inputs: sparse.csr_matrix) -> np.ndarray:
+        return (inputs @ self.coef_.astype(np.float32)).astype(float) + self.intercept_
+
+    def predict_proba(self, inputs: sparse.csr_matrix) -> np.ndarray:
+        return expit(np.outer(self.decision_function(inputs), [-1, 1]))

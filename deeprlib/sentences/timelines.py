@@ -14,11 +14,13 @@ class Timelines(Sentences):
     """Token `t` became known on `days[t]`, and sentence `i` is read on day `now[i]`.
 
     `facts[i]` are tokens that are true on that day, such as an age, or -1 where unknown.
+    `groups[i]` is the group in which pre-training read that patient, or -1 if it did not.
     """
 
     days: np.ndarray  # int32
     now: np.ndarray  # int32
     facts: np.ndarray  # int32, of shape (sentences, kinds of fact)
+    groups: np.ndarray | None = None
 
     @classmethod
     def undated(cls, sentences: Sentences) -> "Timelines":
@@ -33,7 +35,8 @@ class Timelines(Sentences):
         part = super().__getitem__(rows)
         if isinstance(part, list):
             return part
-        return replace(part, now=self.now[rows], facts=self.facts[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(part, now=self.now[rows], facts=self.facts[rows], groups=groups)
 
     def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> "Timelines":
         facts = np.append(numbers, np.int32(-1))[self.facts]

@@ -25,6 +25,7 @@ from deeprlib.paths import PACKAGE
 from deeprlib.records.tables import Records
 from deeprlib.study.lifetime import start_worker
 from deeprlib.study.output import replacing
+from deeprlib.study.progress import counted
 
 Result = TypeVar("Result")
 LAYERS = (
@@ -118,21 +119,28 @@ class Cache:
     def map(
         self, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
     ) -> list[Result]:
-        """`function(*arguments)` for each of `calls`. Each result is stored as it arrives.
+        """`function(*arguments)` for each of `calls`."""
+        return self.run([(function, call) for call in calls])
+
+    def run(self, calls: Sequence[tuple[Callable[..., Any], tuple[Any, ...]]]) -> list[Any]:
+        """Each function on its arguments. Each result is stored as it arrives.
 
         A call that involves code of the user's own, which can change unseen, is always run.
         """
-        keys = [_Fingerprint().of(function, call) for call in calls]
+        keys = [_Fingerprint().of(*call) for call in calls]
         paths = {self.folder / key: call for key, call in zip(keys, calls, strict=True) if key}
         missing = {path: call for path, call in paths.items() if not _whole(path)}
         if missing:
-            jobs = (joblib.delayed(_tagged)(path, function, call) for path, call in missing.items())
+            # A chapter that runs beside this one may store some of them meanwhile.
+            jobs = (
+                joblib.delayed(_tagged)(p, *call) for p, call in missing.items() if not _whole(p)
+            )
             with self._workers(len(missing)) as parallel:
-                for path, result in parallel(jobs):
+                for path, result in counted(parallel(jobs), len(missing), "fits"):
                     _store(path, result)
         return [
             pickle.loads((self.folder / key).read_bytes()) if key else function(*call)
-            for key, call in zip(keys, calls, strict=True)
+            for key, (function, call) in zip(keys, calls, strict=True)
         ]
 
     @contextmanager

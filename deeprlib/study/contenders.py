@@ -1,13 +1,14 @@
 """The models that any task compares, each with its grid and its word vectors."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any
 
 import polars as pl
 
 from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.folds import may_learn_from, require_enough
-from deeprlib.models.baselines import BoostedTrees, CareFeatures, bow_lr, utilisation_lr
+from deeprlib.models.baselines import boosted_trees, bow_lr, utilisation_lr
 from deeprlib.models.classifier import DeeprClassifier
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.word2vec import WordVectors, word_vectors
@@ -18,6 +19,9 @@ from deeprlib.study.tuning import Candidate
 
 LENGTH, LACE = ("length_lr", "words"), ("lace", "points")
 WORD2VEC_EPOCHS = 5
+MOST_CARE_WORDS = (
+    3_000_000  # that word2vec reads for the models of care, which use it only as a hint
+)
 CARE_LR, TREES, PLUS = (
     ("utilisation_lr", "care"),
     ("boosted_trees", "care"),
@@ -30,9 +34,14 @@ MODEL_NAMES = {
     "bow_lr": "Bag of words, counts",
     "bow_binary": "Bag of words, binary",
     "cnn": "The paper's network",
-    "utilisation_lr": "Logistic regression on care",
-    "boosted_trees": "LightGBM on care",
+    "utilisation_lr": "Regression, full timeline",
+    "boosted_trees": "LightGBM, full timeline",
     "deepr_plus": "Deepr+",
+    "gru": "GRU",
+    "retain": "RETAIN",
+    "transformer": "Transformer",
+    "convolution": "Convolution, plain pooling",
+    "fading_convolution": "Convolution, fading pooling",
 }
 
 
@@ -62,6 +71,8 @@ def fold_vectors(
 def care_vectors(
     study: Study, cohort: Cohort, folds: Sequence[Fold], corpus: Sentences, owners: pl.Series
 ) -> list[WordVectors]:
+    step = ceil(corpus.lengths.sum() / MOST_CARE_WORDS) or 1
+    corpus, owners = corpus[::step], owners[::step]
     dimension = study.settings.network.get("embedding_dim", deepr_plus().embedding_dim)
     return fold_vectors(study, cohort, folds, corpus, owners, dimension, window=20, min_count=5)
 
@@ -77,8 +88,8 @@ def network_candidate(
     """The `network.*` settings override a network's own options, and `options` override both."""
     settings = study.settings
     chosen = {"random_state": study.seed, "backend": settings.backend} | settings.network | options
-    if network.half_lives is None and "half_lives" not in options:
-        chosen.pop("half_lives", None)  # a counting path would make it Deepr+
+    if "half_lives" not in options and None in (network.half_lives, chosen.get("half_lives")):
+        chosen.pop("half_lives", None)  # having a counting path is what makes a network Deepr+
     grid = {"l2": study.size.network_penalties} if tunes_penalty and "l2" not in chosen else {}
     network.set_params(**chosen)
     if network.hidden or network.embedding != "trained":
@@ -103,15 +114,15 @@ def bags_of_words(
 
 
 def care_candidates(
-    study: Study, timelines: Sentences, vectors: Sequence[WordVectors]
+    study: Study, timelines: Sentences, vectors: Sequence[WordVectors | None]
 ) -> dict[Key, Candidate]:
     """Deepr+ needs no grid, since its counting path learns its own penalties."""
     size, features = study.size, {"features__vectors": vectors}
-    trees = BoostedTrees(CareFeatures(), random_state=study.seed)
+    trees = boosted_trees(study.seed)
     # With this many features, larger values of C only overfit, slowly.
     penalties = {"model__C": [c for c in size.inverse_penalties if c <= 0.03]}
     return {
         CARE_LR: Candidate(utilisation_lr(), timelines, penalties, features),
-        TREES: Candidate(trees, timelines, {"leaves": size.tree_leaves}, features),
+        TREES: Candidate(trees, timelines, {"model__leaves": size.tree_leaves}, features),
         PLUS: network_candidate(study, deepr_plus(), timelines, False, {"pretrained": vectors}),
     }

@@ -1,6 +1,5 @@
 """How a saved model does on patients whom it has never met."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +8,6 @@ from deeprlib.study.comparison import Comparison, Key
 from deeprlib.study.saved import Card, SavedModel
 from deeprlib.study.task_data import TaskData
 from deeprlib.study.tasks import Task
-from deeprlib.study.tuning import Candidate
 
 SAVED = "saved"  # the variant, in `metrics.csv`
 
@@ -30,14 +28,14 @@ class Evidence:
         return self.card.model, SAVED
 
 
-def on_test_patients(task: Task, saved: SavedModel, rivals: Mapping[Key, Candidate]) -> Evidence:
+def on_test_patients(task: Task, saved: SavedModel, rivals: Comparison) -> Evidence:
     """The saved model is the first fold's, so only that fold's test patients can judge it."""
     simple, notes = task.simple_models()
-    others = {key: one for key, one in rivals.items() if key[0] != saved.card.model}
-    compared, test = task.compare(simple | others), task.folds[0].test
-    result = compared.on(np.arange(len(test)), [])
+    test = task.folds[0].test
+    result = rivals.on(np.arange(len(test)), [])
     sentences = task.timelines if saved.card.model == "deepr_plus" else task.sentences
     result.add((saved.card.model, SAVED), saved.risks(sentences[test]))
-    for key, risks in compared.risks.items():
-        result.add(key, risks[: len(test)])
+    for key, risks in (task.compare(simple).risks | rivals.risks).items():
+        if key[0] != saved.card.model:
+            result.add(key, risks[: len(test)])
     return Evidence(saved.card, task, result, notes if task.name == "readmission" else [])

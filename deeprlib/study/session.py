@@ -1,5 +1,7 @@
 """A study: the settings, data, cache and output folder that a chapter works with."""
 
+import os
+import pickle
 import re
 import shutil
 from functools import cached_property
@@ -25,6 +27,7 @@ from deeprlib.study.sizes import SIZES
 if TYPE_CHECKING:
     from deeprlib.study.comparison import Comparison
 
+RECORDS_READ = "DEEPR_RECORDS_READ"  # where the book's runner has left the records for its chapters
 INJECTED_CELL = "# Parameters\n"  # how papermill begins it
 
 
@@ -124,7 +127,10 @@ def example_records() -> Records:
 def open_study(chapter: str, **parameters: Any) -> Study:
     """The study for a notebook's parameters cell, where None is "as in `config`, or default"."""
     parameters = _typed_parameters() | {k: v for k, v in parameters.items() if v is not None}
-    study = Study(chapter, load_settings(parameters.pop("config", None), parameters))
+    settings, records = load_settings(parameters.pop("config", None), parameters), None
+    if settings.data and (path := os.environ.get(RECORDS_READ)):
+        records = pickle.loads(Path(path).read_bytes())
+    study = Study(chapter, settings, records)
     shutil.rmtree(study.folder, ignore_errors=True)
     return study
 

@@ -139,7 +139,7 @@ class Settings(ReadOptions):
 
         types, options = get_type_hints(DeeprClassifier.__init__), {}
         for name, value in given.items():
-            if name in ("vocabulary", "pretrained"):
+            if name in ("vocabulary", "pretrained", "forecasts"):
                 raise ValueError(f"{name} is learned from the training patients, so is no setting")
             if name not in types or name == "return":
                 raise ValueError(no_such("option", name, types))

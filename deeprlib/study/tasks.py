@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
 
-from deeprlib.cohorts.folds import require_enough
+from deeprlib.cohorts.folds import may_learn_from, require_enough
 from deeprlib.cohorts.labelled import OWN_OUTCOME
 from deeprlib.cohorts.targets import TARGETS
 from deeprlib.errors import if_supported
@@ -20,6 +21,7 @@ from deeprlib.models.lace import lace_points
 from deeprlib.models.presets import che_network
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
+from deeprlib.sentences.lessons import MONTH, UNPLANNED, UNPLANNED_SOON
 from deeprlib.sentences.onset import records_before
 from deeprlib.sentences.readmission import whole_histories
 from deeprlib.sentences.sequencing import Sequencing
@@ -29,12 +31,14 @@ from deeprlib.study.comparison import Comparison, Key, Trial, compare
 from deeprlib.study.contenders import (
     LACE,
     LENGTH,
+    PLUS,
     bags_of_words,
     care_candidates,
     care_vectors,
     fold_vectors,
     network_candidate,
 )
+from deeprlib.study.pretraining import pretrain_each
 from deeprlib.study.session import Study
 from deeprlib.study.task_data import TaskData
 from deeprlib.study.tuning import Candidate
@@ -138,13 +142,40 @@ class Task(TaskData):
 
     def contenders(self) -> dict[Key, Candidate]:
         """Those, and the three that read the timeline of care."""
-        care = care_candidates(self.study, self.timelines, self.care_vectors)
+        return self.papers_models() | self.care_models()
+
+    def care_models(self, forecasts_for_all: bool = False) -> dict[Key, Candidate]:
+        """Regression, LightGBM and Deepr+. Only Deepr+ is pre-trained, unless all are to be."""
+        models = care_candidates(self.study, self.timelines, self.care_vectors)
+        inputs = [self.timelines] * len(self.folds)
         if self.pooled and any(self.care.features.values()):  # each fold learns its own bands
             inputs = [self.care_in(f).sentences(self.records, self.cohort.rows) for f in self.folds]
-            care = {
-                k: replace(c, per_fold={**c.per_fold, "inputs": inputs}) for k, c in care.items()
-            }
-        return self.papers_models() | care
+        for key, one in models.items():
+            models[key] = one = replace(one, per_fold={**one.per_fold, "inputs": inputs})
+            if key == PLUS or forecasts_for_all:
+                models[key] = self.pretrained(one)
+        return models
+
+    def pretrained(self, candidate: Candidate, until: date | None = None) -> Candidate:
+        """With forecasts learned from each fold's training patients, up to the day `until`."""
+        everyone, seed = self.records.patients["patient_id"], self.study.seed
+        readable = [
+            everyone.filter(may_learn_from(everyone, self.cohort, fold, seed, turn))
+            for turn, fold in enumerate(self.folds)
+        ]
+        outcome = self.cohort.task
+        if outcome == "readmission":
+            outcome = UNPLANNED_SOON if self.horizon_days <= 2 * MONTH else UNPLANNED
+        given = candidate.per_fold.get("inputs", [candidate.inputs] * len(self.folds))
+        forecasts, inputs = [], []
+        pretrainings = pretrain_each(self.study, self.records, readable, until)
+        for one, timelines in zip(pretrainings, given, strict=True):
+            forecasts.append(one.model and one.model.forecasts(outcome, self.sequencing.kinds))
+            inputs.append(replace(timelines, groups=one.groups(self.cohort.rows["patient_id"])))
+        name = "forecasts" if hasattr(candidate.estimator, "forecasts") else "features__forecasts"
+        return replace(
+            candidate, per_fold={**candidate.per_fold, name: forecasts, "inputs": inputs}
+        )
 
     def simple_models(self) -> tuple[dict[Key, Candidate], list[str]]:
         """The length of the record, and LACE or the reason that it cannot be had."""

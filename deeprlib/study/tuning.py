@@ -1,6 +1,6 @@
 """Choose each model's settings by its log loss on patients whom it did not learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import Any, NamedTuple
@@ -12,7 +12,14 @@ from sklearn.model_selection import ParameterGrid
 from deeprlib.cohorts.cohort import Cohort, Fold
 from deeprlib.cohorts.folds import validation_folds
 from deeprlib.evaluation.metrics import log_losses
-from deeprlib.models.fitting import Attempt, Labelled, attempt, refit
+from deeprlib.models.fitting import (
+    Attempt,
+    Labelled,
+    attempt,
+    attempts_along,
+    refit,
+    shares_features,
+)
 from deeprlib.study.cache import Cache
 
 
@@ -67,7 +74,7 @@ class Tuned:
     loss: float
     tried: list[tuple[dict[str, Any], float]]
     held_out: HeldOut
-    history: list[dict[str, float]]  # of a network's training, with its development loss
+    history: list[dict[str, float]]  # of a network's training, with its validation loss
 
 
 class Search(NamedTuple):
@@ -81,6 +88,13 @@ class Search(NamedTuple):
     def at(self, point: Mapping[str, Any]) -> BaseEstimator:
         return clone(self.candidate.estimator).set_params(**point)
 
+    def calls(self, part: Fold, keep: bool) -> list[tuple[Callable[..., Any], tuple[Any, ...]]]:
+        """The work that gives an `Attempt` at each point of the grid, in order."""
+        data, candidate = (self.data(part.train), self.data(part.dev), keep), self.candidate
+        if shares_features(candidate.estimator, candidate.grid):
+            return [(attempts_along, (candidate.estimator, candidate.points, *data))]
+        return [(attempt, (self.at(point), *data)) for point in candidate.points]
+
 
 def tune(searches: Sequence[Search], cache: Cache, seed: int) -> list[Tuned]:
     """All the fits are started together, so that they share the cores. None reads a test row.
@@ -90,14 +104,14 @@ def tune(searches: Sequence[Search], cache: Cache, seed: int) -> list[Tuned]:
     """
     plans = [validation_folds(search.cohort, search.fold, seed) for search in searches]
     calls = [
-        (search.at(point), search.data(part.train), search.data(part.dev), len(parts) == 1)
+        [search.calls(part, keep=len(parts) == 1) for part in parts]
         for search, parts in zip(searches, plans, strict=True)
-        for point in search.candidate.points
-        for part in parts
     ]
-    attempts, tuned, refits = iter(cache.map(attempt, calls)), [], {}
+    results = iter(cache.run([call for search in calls for part in search for call in part]))
+    tuned, refits = [], {}
     for number, (search, parts) in enumerate(zip(searches, plans, strict=True)):
-        by_point = [[next(attempts) for _ in parts] for _ in search.candidate.points]
+        by_part = [[one for _ in part for one in _listed(next(results))] for part in calls[number]]
+        by_point = [list(attempts) for attempts in zip(*by_part, strict=True)]
         best, winners = _best(search, parts, by_point)
         tuned.append(best)
         if len(parts) > 1:
@@ -105,6 +119,10 @@ def tune(searches: Sequence[Search], cache: Cache, seed: int) -> list[Tuned]:
     for number, model in zip(refits, cache.map(refit, list(refits.values())), strict=True):
         tuned[number] = replace(tuned[number], model=model)
     return tuned
+
+
+def _listed(result: Attempt | list[Attempt]) -> list[Attempt]:
+    return [result] if isinstance(result, Attempt) else result
 
 
 def _like(
