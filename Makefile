@@ -7,7 +7,7 @@ book: .venv/.synced
 	.venv/bin/deepr run $(ARGS)
 
 test: .venv/.synced
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/pytest --numprocesses auto --dist loadfile $(ARGS)
 
 lint: .venv/.synced
 	.venv/bin/ruff check .

@@ -1,6 +1,7 @@
 """Time the whole book from nothing, then with its fits cached, then with nothing changed.
 
-    python benchmarks/book.py [--size default] [--alone] [--out DIR]
+    python benchmarks/book.py [--size default] [--data DIR] [--config FILE] [--cold-only] [--alone]
+    [--out DIR]
 
 `--alone` times each notebook under papermill instead, each with an empty cache. Memory is the
 peak of all the processes together.
@@ -37,6 +38,9 @@ def report(name: str, command: list[str | Path], folder: Path) -> None:
 def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", choices=["small", "default", "paper"], default="default")
+    parser.add_argument("--data", type=Path, help="a folder of records, with --config")
+    parser.add_argument("--config", type=Path)
+    parser.add_argument("--cold-only", action="store_true")
     parser.add_argument("--alone", action="store_true")
     parser.add_argument("--out", type=Path, default=scratch / "out", help="a new folder, to keep")
     options = parser.parse_args()
@@ -50,9 +54,13 @@ def main(scratch: Path) -> None:
         return
     out = options.out.resolve()
     command = ["deepr", "run", "--out", out, "--set", f"size={options.size}"]
+    for name in ("data", "config"):
+        command += [f"--{name}", path.resolve()] if (path := vars(options)[name]) else []
     report("cold", command, scratch)
+    if options.cold_only:
+        return
     report("nothing changed", command, scratch)
-    for stamp in out.glob("private/chapters/*/key"):
+    for stamp in out.glob("private/chapters/*/.key"):
         stamp.unlink()
     report("every chapter run again, with its fits cached", command, scratch)
 

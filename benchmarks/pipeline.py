@@ -1,6 +1,6 @@
 """Time the path from files to cohorts and risks, each job in a fresh process.
 
-    python benchmarks/pipeline.py [--sizes small paper tenfold] [--only TEXT] [--pyhealth PYTHON]
+    python benchmarks/pipeline.py [--sizes small paper tenfold] [--only REGEX] [--pyhealth PYTHON]
 
 Times include starting Python and its imports. Memory is the peak of the largest process. The
 inputs are made up, and kept in the scratch folder for the next run. Needs Linux or macOS.
@@ -8,6 +8,7 @@ inputs are made up, and kept in the scratch folder for the next run. Needs Linux
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ LONGEST_RECORD = 10_000  # admissions
 TARGETS = {
     ("readmission", "paper"): "10 s, 2 GB",
     ("readmission", "tenfold"): "12× the paper size's time, 8 GB",
+    ("train", "paper"): "20× the cohort command, 4 GB",
     ("onset", "paper"): "20 s, 4 GB",
     ("check", "small"): "2 s",
 }
@@ -40,6 +42,13 @@ from deeprlib.sentences.readmission import readmission_sentences
 records = read_records(sys.argv[1], needs_drugs=False)
 sentences = readmission_sentences(records, readmission_cohort(records).rows)
 print(f"{len(sentences):,} rows from {records.events.height:,} events")
+"""
+TRAINING = """
+import sys
+from deeprlib.commands.train import train
+from deeprlib.study.settings import Settings
+
+print(train(Settings(data=sys.argv[2]), "readmission", sys.argv[1]).card.model)
 """
 ONSET = """
 import sys
@@ -86,7 +95,16 @@ def jobs(sizes: list[str], pyhealth: Path | None, out: Path) -> Iterator[Job]:
         if pyhealth:
             yield Job(work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py"], mimic, "50×")
         model, report = (out.with_name(f"{name}-{size}") for name in ("model", "validation"))
-        if simulated := TRAINING_PATIENTS.get(size):  # the MIMIC files hold nothing to learn
+        work, task = f"model of readmission, {patients}", ["--task", "readmission"]
+        yield Job(work, "library", [sys.executable, "-c", TRAINING, model], mimic)
+        yield Job(
+            work, "command", [DEEPR, "train", *task, "--out", model], mimic, target.get("train", "")
+        )
+        if pyhealth:
+            yield Job(
+                work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py", "--gru"], mimic, "20×"
+            )
+        if simulated := TRAINING_PATIENTS.get(size):
             work, claims = f"model of diabetes, {simulated:,} patients", ("claims", simulated)
             training = [
                 DEEPR,
@@ -106,6 +124,14 @@ def jobs(sizes: list[str], pyhealth: Path | None, out: Path) -> Iterator[Job]:
             continue
         yield Job(f"check, {patients}", "command", [DEEPR, "check"], mimic, target.get("check", ""))
         yield Job(f"score, {patients}", "command", [DEEPR, "score", "--out", out, MODEL], mimic)
+        if size == "small":
+            yield Job(
+                "score, 5 patients",
+                "command",
+                [DEEPR, "score", "--out", out, MODEL],
+                ("mimic", 5),
+                "1.5 s",
+            )
         claims, goal = ("claims", CLAIMS_PATIENTS[size]), target.get("onset", "")
         patients = f"{claims[1]:,} patients"
         work = f"onset cohorts, two diseases in both designs, {patients}"
@@ -145,7 +171,7 @@ def measured(command: list[str | Path]) -> tuple[float, float, float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sizes", nargs="+", choices=PATIENTS, default=["small", "paper"])
-    parser.add_argument("--only", default="", metavar="TEXT", help="jobs with this in their name")
+    parser.add_argument("--only", default="", metavar="REGEX", help="of a job's name")
     parser.add_argument("--pyhealth", type=Path, metavar="PYTHON", help="one that has PyHealth")
     parser.add_argument("--scratch", type=Path, default=Path(gettempdir()) / "deepr-benchmark")
     options = parser.parse_args()
@@ -153,15 +179,15 @@ def main() -> None:
     print("|---|---|--:|--:|--:|---|---|")
     ours = {}
     for job in jobs(options.sizes, options.pyhealth, options.scratch / "out.csv"):
-        if options.only not in job.work:
+        if not re.search(options.only, f"{job.work}, {job.through}"):
             continue
         folder = [prepared(*job.records, options.scratch)] if job.records else []
         seconds, cpu, peak, result = measured([*job.command, *folder])
-        if job.through == "library":
-            ours[job.work] = seconds
-        elif job.through == "PyHealth":
-            result += f"; {seconds / ours[job.work]:.0f}× the library's time"
-        else:
+        if job.through != "PyHealth":
+            ours.setdefault(job.work, seconds)
+        if job.through == "PyHealth":
+            result += f"; {seconds / ours[job.work]:.0f}× our time"
+        elif job.through == "command":
             result = ""
         cells = [job.work, job.through, f"{seconds:.2f}", f"{cpu:.2f}", f"{peak:.2f}", job.target]
         print(f"| {' | '.join([*cells, result])} |", flush=True)

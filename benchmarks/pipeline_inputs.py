@@ -39,12 +39,18 @@ def zipf(words: pl.Series, n: int, rng: np.random.Generator) -> pl.Series:
     return words.gather(((len(words) + 1) ** rng.random(n)).astype(int) - 1)
 
 
+def is_frail(subject_ids: np.ndarray) -> np.ndarray:
+    """A third of the patients have more diagnoses and come back sooner, for a model to find."""
+    return subject_ids % 3 == 0
+
+
 def admissions(first: int, stays: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
     """Patient `first + i` has `stays[i]` admissions, spread over at most some decades."""
     n = stays.sum()
     who = np.repeat(np.arange(len(stays)), stays)
     scale = np.minimum(1, 50 / stays[who])
     length, gap = (rng.exponential(days, n) * scale * DAY for days in (4, 300))
+    gap *= np.where(is_frail(10_000_000 + first + who), 0.3, 1.35)
     end = pl.col("step").cum_sum().over("subject_id")
     times = pl.DataFrame({"subject_id": 10_000_000 + first + who, "step": length + gap})
     ends = times.select(end).to_series().to_numpy()
@@ -93,14 +99,13 @@ def mimic_tables(
     drugs = stays.select(*ids, starttime="admittime", stoptime="dischtime")
     drugs = drugs[np.repeat(np.arange(n), rng.poisson(DRUGS, n))]
     drug = zipf(pl.int_range(2000, eager=True).cast(pl.String), drugs.height, rng)
+    further = DIAGNOSES - 1 + np.where(is_frail(stays["subject_id"].to_numpy()), 4, -2)
     units = dict.fromkeys(["prod_strength", "dose_val_rx", "dose_unit_rx", "route"], 1)
     care_units = dict.fromkeys(["first_careunit", "last_careunit"], pl.lit("MICU"))
     return {
         "hosp/patients": patients,
         "hosp/admissions": stays,
-        "hosp/diagnoses_icd": coded(
-            stays, 1 + rng.poisson(DIAGNOSES - 1, n), codes["diagnosis"], rng
-        ),
+        "hosp/diagnoses_icd": coded(stays, 1 + rng.poisson(further), codes["diagnosis"], rng),
         "hosp/procedures_icd": coded(stays, rng.poisson(PROCEDURES, n), codes["procedure"], rng),
         "hosp/prescriptions": drugs.with_columns(
             drug_type=pl.lit("MAIN"), drug="Drug " + drug, ndc=drug.str.zfill(11), **units

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
 from time import perf_counter
 
 import numpy as np
@@ -20,13 +22,16 @@ from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.evaluation.metrics import score
 from deeprlib.explain.motifs import mine
 from deeprlib.explain.projection import MAP_POINTS, tsne
-from deeprlib.models.baselines import BoostedTrees, CareFeatures, bow_lr, utilisation_lr
+from deeprlib.models.baselines import boosted_trees, bow_lr, utilisation_lr
+from deeprlib.models.fitting import attempts_along
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.word2vec import word_vectors
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.care import care_timelines
 from deeprlib.sentences.readmission import readmission_sentences, whole_histories
-from deeprlib.study.session import simulated_records
+from deeprlib.study.pretraining import pretrain_each
+from deeprlib.study.session import Study, simulated_records
+from deeprlib.study.settings import Settings
 
 START_UPS = {
     "start-up: first fit, from Numba's cache": "from deeprlib import DeeprClassifier as D; "
@@ -51,8 +56,16 @@ def steps(patients: int) -> Iterator[tuple[str, Callable[[], object]]]:
         "logistic regression on care",
         partial(utilisation_lr().set_params(model__C=0.01).fit, *care),
     )
-    yield "LightGBM", partial(BoostedTrees(CareFeatures(), 10).fit, *care, watched)
+    yield (
+        "LightGBM",
+        partial(attempts_along, boosted_trees(), [{"model__leaves": 10}], care, watched, False),
+    )
     yield "Deepr+", partial(deepr_plus().fit, *care, watched)
+    everyone, study = (
+        records.patients["patient_id"],
+        Study("steps", Settings(), root=Path(mkdtemp())),
+    )
+    yield "pre-training", partial(pretrain_each, study, records, [everyone])
     owners = rows["patient_id"].rank("dense").to_numpy()
     yield "motif mining", partial(mine, deepr, words[0], owners[train])
     yield "t-SNE of a map", partial(tsne, deepr.transform(sentences[test][:MAP_POINTS]), 0)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from io import StringIO
 from pathlib import Path
 from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ from traitlets.config import Config
 from deeprlib.book import site
 from deeprlib.errors import Unsupported, UserError
 from deeprlib.study.lifetime import ending_with_us
+from deeprlib.study.progress import LEAD, QUIET_SECONDS
 
 
 class _ThisPython(AsyncKernelManager):
@@ -33,8 +35,24 @@ class _ThisPython(AsyncKernelManager):
         await super().start_kernel(**options, stderr=DEVNULL)
 
 
-def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
-    """Run one chapter into `folder`, which the chapter itself empties as it starts."""
+class _Progress(StringIO):
+    """Passes on the lines that tell of progress, and nothing else that a chapter logs."""
+
+    def __init__(self, chapter: str) -> None:
+        super().__init__()
+        self.chapter = chapter
+
+    def write(self, text: str) -> int:
+        for line in text.splitlines():
+            if line.startswith(LEAD):
+                print(f"Chapter {self.chapter}: {line[len(LEAD) :]}", file=sys.stderr, flush=True)
+        return len(text)
+
+
+def execute(
+    notebook: Path, folder: Path, config: Path, out: Path, variables: dict[str, str] | None = None
+) -> str:
+    """Run one chapter into `folder`, which it empties as it starts, with these `variables` set."""
     executed = folder.with_suffix(".ipynb")
     shutil.rmtree(folder, ignore_errors=True)
     folder.parent.mkdir(exist_ok=True)
@@ -44,6 +62,9 @@ def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
     # Its path has room for 100 characters, so is relative, and the kernel starts in that folder.
     transport = {"transport": "ipc", "ip": "kernel"} if os.name == "posix" else {}
     start = f"{ending_with_us()}; import os; os.chdir({str(out)!a})"
+    start += f"; os.environ.update({variables or {}!a})"
+    progress = _Progress(folder.name)
+    cells = {"file": progress, "bar_format": LEAD + "cell {n} of {total}", "leave": False}
     try:
         papermill.execute_notebook(
             _literal(notebook),
@@ -53,7 +74,9 @@ def execute(notebook: Path, folder: Path, config: Path, out: Path) -> str:
             extra_arguments=[f"--IPKernelApp.exec_lines={start}"],
             kernel_manager_class=_ThisPython,
             config=Config(KernelManager=Config(transport)),
-            progress_bar=sys.stderr.isatty() and {"leave": False},
+            progress_bar=cells
+            | {"delay": QUIET_SECONDS, "mininterval": QUIET_SECONDS, "miniters": 1},
+            stderr_file=progress,
             request_save_on_cell_execute=False,
         )
     except DeadKernelError:
