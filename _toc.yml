@@ -26,6 +26,7 @@ parts:
       - file: chapters/11_audit
       - file: chapters/12_beyond
       - file: chapters/13_public_data
+      - file: chapters/14_successors
   - caption: Appendix
     chapters:
       - file: chapters/own_data

@@ -11,34 +11,44 @@
 #
 # Can a model learn that two codes are related, with no textbook and no labels?
 #
-# A network needs numbers, so each word gets a vector: its **embedding**. The vectors can start at
-# random, or from **word2vec** {cite:p}`mikolov2013word2vec`, which learns them from the company
-# that words keep. You will see that work on a toy language, then on the records.
+# A network needs numbers. The simplest way to give it a word is **one-hot**: a long list of zeros,
+# with a 1 in that word's place. But then every two words are equally unlike. An **embedding**
+# instead gives each word a short vector, so that related words can lie close together. The vectors
+# can start at random, or they can come from **word2vec** {cite:p}`mikolov2013word2vec`, which
+# learns them from the words that occur nearby. You will train word2vec on a toy language, and then
+# on medical records.
 
 # %% tags=["parameters"]
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
 import numpy as np
 import polars as pl
+import seaborn as sns
+from gensim.models import Word2Vec
 
-from deeprlib.book.page import say, say_source, show_table
-from deeprlib.explain import nearest_words
+from deeprlib.book.page import say, say_recorded, say_source, show_figure, show_table
+from deeprlib.experiments.code_vectors import RecordedCodes
+from deeprlib.explain import Names, nearest_words
 from deeprlib.models import word_vectors
+from deeprlib.plots import new_figure
 from deeprlib.sentences import Sentences, word_table
 from deeprlib.study import Task, open_study
 
+# %%
 study = open_study("embedding")
 
 # %% [markdown]
 # ## A toy language
 #
-# In this made-up hospital there are two kinds of stay, for the heart and for childbirth. Note that
-# `angina` (chest pain) and `infarct` (a heart attack) never appear together, and neither do
-# `caesarean` and `forceps`, two ways of delivering a baby.
+# In this made-up hospital there are two kinds of stay, one for the heart and one for childbirth. A
+# heart patient has a test called an ECG, then a diagnosis of either `angina` (chest pain) or
+# `infarct` (a heart attack), and then a stent, which props open an artery. A baby is delivered
+# either by `caesarean` or with `forceps`. Notice that the two words of each pair never appear
+# together.
 
 # %%
 toy = [
@@ -46,44 +56,68 @@ toy = [
     ["ecg", "infarct", "stent"],
     ["labour", "caesarean", "birth"],
     ["labour", "forceps", "birth"],
-]
+] * 2000
 
 # %% [markdown]
-# Word2vec, in its continuous bag-of-words form, hides a word and tries to guess it from the average
-# vector of its neighbours. Words that fit the same blank end up with similar vectors. We train it
-# with gensim {cite:p}`rehurek2010gensim`, and measure similarity by the cosine of the angle between
-# them:
+# Word2vec hides one word, and tries to guess it from the average vector of the words within a
+# **window** on either side. This form of it is called the continuous bag of words, or **CBOW**.
+# Words that fit the same blank are pushed towards the same vector. We train it with gensim
+# {cite:p}`rehurek2010gensim`.
+
+# %%
+word2vec = Word2Vec(
+    toy,
+    vector_size=8,  # numbers in each vector
+    window=2,
+    min_count=1,
+    epochs=20,  # passes over the text
+    seed=0,
+    workers=1,  # more would be quicker, but not repeatable
+)
+word2vec.wv["angina"].round(2)
+
+# %% [markdown]
+# The numbers mean nothing alone. What matters is which vectors point the same way. We measure that
+# by the **cosine** of the angle between two vectors, which is 1 for the same direction and 0 for a
+# right angle:
 #
 # $$S(w, v) = \frac{x_w^\top x_v}{\lVert x_w \rVert \, \lVert x_v \rVert}.$$
 
 # %%
-toy_vectors = word_vectors(
-    Sentences.of(toy * 2000), dimension=8, window=2, min_count=1, epochs=20
+words = ["angina", "infarct", "ecg", "stent", "caesarean", "forceps", "labour", "birth"]
+x = word2vec.wv[words]
+directions = x / np.linalg.norm(x, axis=1, keepdims=True)
+cosines = directions @ directions.T
+
+figure, axis = new_figure(4.2)
+labels = {"xticklabels": words, "yticklabels": words}
+sns.heatmap(cosines, vmin=-1, vmax=1, cmap="vlag", square=True, ax=axis, **labels)
+
+# %% tags=["remove-input"]
+show_figure(
+    figure,
+    "The cosine between each two words of the toy language. Red means alike.",
 )
-angina, infarct = toy_vectors["angina"], toy_vectors["infarct"]
-by_hand = angina @ infarct / np.linalg.norm(angina) / np.linalg.norm(infarct)
-print(f"{by_hand:.3f}")
+say(f"""The cosine of `angina` with `infarct` is {cosines[0, 1]:.2f}, and with `caesarean` it is
+{cosines[0, 4]:.2f}. Word2vec has found that the first two can stand in for each other, although it
+never saw them together.""")
 
 # %% [markdown]
-# The library does the same sum for every other word.
-
+# The library's `word_vectors` makes the same call to gensim, and gets the same vectors.
 
 # %%
-def nearest_to(word, vectors, among, k=3):
-    others = {other: vectors[other] for other in among if other != word}
-    return nearest_words(vectors[word], others, k)
-
-
-neighbours = nearest_to("angina", toy_vectors, among=toy_vectors, k=7)
-assert np.isclose(dict(neighbours)["infarct"], by_hand, atol=1e-5)
-show_table({"word": word, "cosine with angina": cosine} for word, cosine in neighbours)
+ours = word_vectors(Sentences.of(toy), dimension=8, window=2, min_count=1, epochs=20)
+assert np.allclose(ours["angina"], word2vec.wv["angina"])
 
 # %% [markdown]
-# ## The records
+# ## This book's records
+#
+# A `Task` bundles a {term}`cohort` with its sentences, and learns word vectors from them when
+# asked.
 #
 # Word2vec needs no labels, so it is tempting to train it on everyone. But a test patient's whole
-# record includes the very readmission that we will ask about. Our vectors never see development
-# or test patients.
+# record includes the very readmission that we will ask about. That would be a {term}`leak`, so the
+# task's vectors come from training patients only.
 
 # %%
 task = Task(study, "readmission")
@@ -91,49 +125,69 @@ task = Task(study, "readmission")
 say_source(task.records, study.privacy)
 
 # %% [markdown]
-# Here are the commonest diagnoses, each with its nearest words.
+# Let us look up the nearest words to the commonest diagnoses.
+
 
 # %%
-words = word_table(task.sentences, task.cohort.rows["patient_id"])
-words = (
-    study.privacy.common(words)
-    .filter(pl.col("word").is_in(list(vectors)))["word"]
-    .to_list()
-)
-queries = [word for word in words if word.startswith("dx")][:6]
-nearest = {word: nearest_to(word, vectors, among=words) for word in queries}
+def nearest_to(word, vectors, among):
+    others = {other: vectors[other] for other in among if other != word}
+    return nearest_words(vectors[word], others, k=3)
 
-# %% tags=["remove-input"]
-show_table(
-    [
+
+def show_nearest(queries, vectors, among, names):
+    show_table(
         {
-            "diagnosis": study.names.word(word),
+            "diagnosis": names.word(word),
             "nearest words (cosine)": "; ".join(
-                f"{study.names.word(w)} ({c:.2f})" for w, c in found
+                f"{names.word(other)} ({cosine:.2f})"
+                for other, cosine in nearest_to(word, vectors, among)
             ),
         }
-        for word, found in nearest.items()
-    ],
-    "The three words nearest to each common diagnosis, by word2vec.",
-)
-cosines = [cosine for found in nearest.values() for _, cosine in found]
-if cosines and np.median(cosines) > 0.99:
-    say(f"""The median of these cosines is {np.median(cosines):.3f}. The vectors all but point the
-    same way, so the order of the neighbours deserves little trust.""")
+        for word in queries
+    )
+
+
+# %%
+counted = word_table(task.sentences, task.cohort.rows["patient_id"])
+common = study.privacy.common(counted).filter(pl.col("word").is_in(list(vectors)))
+common = common["word"].to_list()
+queries = [word for word in common if word.startswith("dx")][:5]
+show_nearest(queries, vectors, common, study.names)
+closeness = [cosine for w in queries for _, cosine in nearest_to(w, vectors, common)]
+
+# %% tags=["remove-input"]
+if closeness and np.median(closeness) > 0.99:
+    say("""These cosines are nearly all 1, so the vectors all point the same way. That happens when
+    there is too little text, and the order of the neighbours then deserves little trust.""")
 
 # %% [markdown]
 # Good neighbours are a disease's complications, its treatments, and the diagnoses that might have
-# been written in its place. If the cosines are all close to 1 and the neighbours look arbitrary,
-# there was too little text: the vectors have learned that a word is common, and not much else.
+# been written in its place.
+#
+# ## Real patients
+#
+# The book comes with vectors that were learned from the diagnoses of real people, in a large
+# American survey called {term}`MEPS`. Here are the neighbours of diabetes, depression, asthma and
+# heart failure.
+
+# %%
+say_recorded()
+meps = RecordedCodes.read()
+familiar = ["dx9:250", "dx9:311", "dx9:493", "dx9:428"]
+show_nearest(familiar, meps.vectors, meps.words, Names())
+
+# %% [markdown]
+# Nobody told word2vec what these diseases are, yet many of the neighbours belong to the same part
+# of the body or the mind. {doc}`08_code_space` draws a map of all of them, and counts how often
+# that is so.
 #
 # ## What we learned
 #
 # - An embedding is a table with one learned vector for each word.
-# - Word2vec fills it without labels, by making words with similar neighbours similar.
-# - Learning without labels can still leak, so it gets training patients only.
+# - Word2vec fills it without labels, by making words alike when the words around them are alike.
+# - Learning without labels can still leak, so word2vec gets training patients only.
 #
-# {doc}`04_network` builds on these vectors, and {doc}`05_readmission` asks whether the head start
-# helps.
+# {doc}`04_network` builds on these vectors, and {doc}`05_readmission` asks whether they help.
 #
 # ## Exercises
 #
@@ -141,31 +195,28 @@ if cosines and np.median(cosines) > 0.99:
 # between `angina` and `forceps`?
 
 # %% tags=["solution", "hide-cell"]
-muddled = Sentences.of([*toy, ["ecg", "forceps", "stent"]] * 2000)
-changed = word_vectors(muddled, dimension=8, window=2, min_count=1, epochs=20)
-before, after = (
-    nearest_to("angina", v, ["forceps"])[0][1] for v in (toy_vectors, changed)
-)
-say(f"""It goes from {before:.2f} to {after:.2f}. Word2vec knows how codes are used, not what they
-mean, so a coding habit moves a vector as surely as biology does.""")
+muddled = [*toy[:4], ["ecg", "forceps", "stent"]] * 2000
+changed = Word2Vec(muddled, vector_size=8, window=2, epochs=20, seed=0, workers=1)
+for name, model in {"before": word2vec, "after": changed}.items():
+    print(f"{name}: {model.wv.similarity('angina', 'forceps'):.2f}")
+
+# It rises. Word2vec knows how codes are used and not what they mean, so a clerk's habit
+# moves a vector as surely as biology does.
 
 # %% [markdown]
-# **2.** Change the method: train the vectors again without gap words. How many of each query's
-# three nearest codes stay the same?
+# **2.** Train the records' vectors again without gap words. How many of each diagnosis's three
+# nearest codes stay the same?
 
 # %% tags=["solution", "hide-cell"]
 (timeless,) = task.rewritten(gaps=False).vectors
-codes = [word for word in words if ":" in word and word in timeless]
-
-
-def top_three(table, word):
-    return {other for other, _ in nearest_to(word, table, codes)}
-
-
+codes = [word for word in common if ":" in word and word in timeless]
 show_table(
     {
         "diagnosis": study.names.word(word),
-        "kept": len(top_three(vectors, word) & top_three(timeless, word)),
+        "neighbours kept": len(
+            dict(nearest_to(word, vectors, codes)).keys()
+            & dict(nearest_to(word, timeless, codes)).keys()
+        ),
     }
     for word in queries
 )

@@ -11,15 +11,15 @@
 #
 # Does Deepr predict readmission better than counting words does?
 #
-# The paper says yes, in its Table I {cite:p}`nguyen2017deepr`. Here we compute all six cells of
-# that table, twice: once on patients sampled as the paper describes, and once as a hospital would
-# meet them. You will see how to tell a real gain from noise, and how much the choice of patients
-# matters.
+# The paper says yes, in its Table I {cite:p}`nguyen2017deepr`. In this chapter you will fit the two
+# models yourself, see how easily a weak baseline flatters a network, and learn to tell a real gain
+# from noise. Then we compute the whole of Table I twice: once on patients sampled as the paper
+# describes, and once as a hospital would meet them.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
 
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
@@ -28,8 +28,18 @@ network = SimpleNamespace()  # options of the network, such as network.filters
 order = None  # shuffled or coded
 readmission_days = None
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
+import numpy as np
+import seaborn as sns
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+
+from deeprlib import DeeprClassifier
+from deeprlib.book.markup import beside
 from deeprlib.book.page import (
+    MADE_UP,
+    how_it_fares,
     in_words,
     say,
     say_recorded,
@@ -38,391 +48,398 @@ from deeprlib.book.page import (
     show_table,
 )
 from deeprlib.book.summary import keep_and_summarise
-from deeprlib.cohorts import readmission_cohort
-from deeprlib.experiments.recorded import Record, published
-from deeprlib.plots import cohort_flow, curves, intervals, learning_curves
+from deeprlib.cohorts import readmission_cohort, require_enough
+from deeprlib.evaluation import number, score
+from deeprlib.experiments.deepr import table_one
+from deeprlib.experiments.recorded import TABLE_ONE, Record, published, row_name
+from deeprlib.plots import calibration_plot, cohort_flow, curves, new_figure
 from deeprlib.study import Task, example_records, open_study
 
+# %%
 study = open_study("readmission")
 
 # %% [markdown]
-# ## Two designs
+# ## Two ways to choose the patients
 #
 # A **design** is a rule for who is predicted, and when. In the **prospective design** we predict at
-# every discharge that has **follow-up** for the whole horizon, which is time in which a return
-# would have been seen. The horizon is `readmission_days`, by default the paper's six months. The
-# moment of prediction is the `index_time`. Nothing about the future decides who is in.
+# the end of every {term}`episode`, as a hospital would. We leave out only those that the records do
+# not follow for long enough to see a readmission. The moment of the prediction is the `index_time`.
 
 # %%
-example = example_records()
-columns = ["patient_id", "index_time", "label"]
-show_table(readmission_cohort(example, "prospective").rows.select(columns))
+example, columns = example_records(), ["patient_id", "index_time", "label"]
+show_table(readmission_cohort(example, "prospective").rows.select(columns), MADE_UP)
 
 # %% [markdown]
-# The **paper design** labels *patients*. A **case** is anyone who was ever readmitted, and gets one
-# **control** who never was. Each contributes one random discharge, but never a case's last.
+# The **paper design** labels *patients*. A **case** is anyone who was ever readmitted, and each
+# case gets one **control**, who never was. Each patient gives one discharge, drawn at random, but a
+# case never gives their last.
 
 # %%
-show_table(readmission_cohort(example, "paper").rows.select(*columns, "readmitted"))
+sampled = readmission_cohort(example, "paper").rows
+show_table(sampled.select(*columns, "readmitted"), MADE_UP)
 
 # %% [markdown]
-# Patient A is a case whichever discharge is drawn, even one that no readmission followed. And D
-# serves as a control, although we could not watch him for long. We keep these flaws so that our
-# numbers can stand beside the paper's. Any claim about use must come from the prospective design.
+# This design uses hindsight. Patient A is a case whichever of his discharges is drawn, even one
+# that no readmission followed. And D serves as a control, although we could not watch him for long.
+# We keep these flaws so that our numbers can stand beside the paper's, but any claim about use must
+# come from the prospective design.
+#
+# Here are both cohorts in this book's records.
 
 # %%
 tasks = {
     design: Task(study, "readmission", design) for design in ("paper", "prospective")
 }
-cohorts = {f"{design} design": task.cohort for design, task in tasks.items()}
-records = tasks["paper"].records
-say_source(records, study.privacy)
+task, privacy = tasks["prospective"], study.privacy
+say_source(task.records, privacy)
+cohorts = {f"{design} design": one.cohort for design, one in tasks.items()}
+died = privacy.count_rows(task.cohort.rows.filter("died_unreadmitted"))
 
 # %% tags=["remove-input"]
 show_figure(
-    cohort_flow(cohorts, study.privacy),
-    caption=f"""Who is in each cohort. The outcome is {records.outcome} within
-    {study.settings.readmission_days} days. No patient is in two splits.""",
-    alt="Flow diagrams from all patients or episodes, past each exclusion, to the three splits.",
+    cohort_flow(cohorts, privacy),
+    f"""Who is in each cohort. The outcome is {task.outcome} within {task.horizon_days} days.
+    {" ".join(task.records.remarks)}""",
 )
-died = tasks["prospective"].cohort.rows.filter("died_unreadmitted")
-deaths = (
-    "The records give no deaths, so a patient who died passes for one who stayed well."
-)
-if records.patients["death"].count():
-    deaths = f"""A discharge followed by death with no readmission counts as a 0; the number of
-    those is {study.privacy.count_rows(died)}."""
-say(f"The end of observation is {records.end_rule}. {deaths}")
+if task.records.patients["death"].count():
+    say(f"""A patient who dies before any readmission counts as a 0. The number of such rows is
+    {died}.""")
+else:
+    say(
+        """The records give no deaths, so a patient who died passes for one who stayed well."""
+    )
 
 # %% [markdown]
-# ## The models
+# ## One comparison, by hand
 #
-# Table I crosses three models with two kinds of sentence. The baseline is bag of words. Deepr
-# starts either from random vectors (“rand init”) or from word2vec (“word2vec init”). "Without time"
-# deletes the gap words. We add a network for the case that the paper mentions but does not
-# report, with each phrase in its coded order.
-#
-# The paper's bag of words uses raw counts, so a code that was written twenty times weighs twenty
-# times as much as one written once. That makes an easy baseline to beat. We therefore add a
-# **binary** bag of words, which notes only whether each word occurs. In this book, to “beat bag of
-# words” is to beat the better of the two.
+# We start in the prospective design. The network is the one from {doc}`04_network`, at the paper's
+# size.
 
 # %%
-BOW, BINARY = ("bow_lr", "with time"), ("bow_binary", "with time")
-DEEPR = ("cnn", "word2vec init / with time")
+require_enough(task.cohort, task.folds)
+train, dev, test = task.cohort.split
+sentences, labels = task.sentences, task.cohort.labels
 
-
-def table_one(task):
-    candidates = {}
-    for time, written in {
-        "without time": task.rewritten(gaps=False),
-        "with time": task,
-    }.items():
-        candidates |= written.bags_of_words()
-        candidates["cnn", f"rand init / {time}"] = written.network(start=False)
-        candidates["cnn", f"word2vec init / {time}"] = written.network()
-    candidates["cnn", "word2vec init / coded order"] = task.rewritten(
-        order="coded"
-    ).network()
-    return task.compare(candidates)
-
+deepr = DeeprClassifier(l2=10, random_state=study.seed)
+deepr.fit(sentences[train], labels[train], (sentences[dev], labels[dev]))
+risks = {"Deepr": deepr.predict_proba(sentences[test])[:, 1]}
 
 # %% [markdown]
-# Every model tries several strengths of penalty, and keeps the one with the lowest **log loss** on
-# the development patients. Each network's number of epochs is chosen in the same way. Log loss is
-# the mean of minus the log of the chance that the model gave to what really happened. The paper
-# tunes for accuracy, but neither accuracy nor a ranking can notice that a heavy penalty has left
-# everyone with nearly the same risk, and log loss can.
-#
-# A choice should not rest on a handful of patients. If fewer than 50 development patients have the
-# outcome, we choose by cross-validation among all who are not being tested, and then fit the winner
-# on all of them. Either way the test patients are scored once, afterwards.
+# Its rival is {term}`bag of words`. scikit-learn's `CountVectorizer` turns each sentence into a row
+# of counts, and `LogisticRegression` learns a weight for each word. The tempting thing is to take
+# both as they come.
 
 # %%
-results = {design: table_one(task) for design, task in tasks.items()}
-paper, prospective = results.values()
-study.report(paper, prospective)
+counter = CountVectorizer(analyzer=list)  # our sentences are lists of words already
+counts = counter.fit(sentences[train]).transform(sentences)
+regression = LogisticRegression(max_iter=300).fit(counts[train], labels[train])
+risks["bag of words, as it comes"] = regression.predict_proba(counts[test])[:, 1]
+
+# %% [markdown]
+# But that gives the baseline less care than the network had, in two ways. First, raw counts let a
+# code that was written twenty times weigh twenty times as much as one that was written once. A
+# **binary** bag of words notes only whether each word occurs. Second, the regression has a penalty
+# on its weights, which is stronger when `C` is smaller, and nobody has chosen it.
+#
+# We choose `C` by {term}`log loss` on the validation set. The paper chooses by accuracy, but
+# accuracy cannot notice when a penalty has left everyone with nearly the same risk, and log loss
+# can.
+
+# %%
+present, fits = counts.sign(), {}
+for C in (0.003, 0.01, 0.03, 0.1, 0.3):
+    fit = LogisticRegression(C=C, max_iter=300).fit(present[train], labels[train])
+    fits[fit] = log_loss(labels[dev], fit.predict_proba(present[dev]), labels=[0, 1])
+
+best = min(fits, key=fits.get)
+risks["bag of words, binary and tuned"] = best.predict_proba(present[test])[:, 1]
+aurocs = {name: roc_auc_score(labels[test], found) for name, found in risks.items()}
+show_table({"model": name, "test AUROC": value} for name, value in aurocs.items())
 
 # %% tags=["remove-input"]
-show_table(
-    [
-        {
-            "model": name,
-            "penalty": ", ".join(
-                f"{k.split('__')[-1]} = {v:g}" for k, v in point.items()
-            ),
-            "log loss": f"{value:.4f}",
-            "chosen": "✓" if point == prospective.tuned[key][0].parameters else "",
-        }
-        for name, key in {"counts": BOW, "binary": BINARY, "Deepr": DEEPR}.items()
-        for point, value in prospective.tuned[key][0].tried
-    ],
-    """The grid search for the two bags of words and for Deepr, in the prospective design.
-    Less log loss is better. A small C or a large l2
-    is a strong penalty.""",
-)
-show_figure(
-    learning_curves(
-        {f"{d} design": r.tuned[DEEPR][0].history for d, r in results.items()}
-    ),
-    caption="""Learning curves of Deepr, from word2vec and with time. Where training loss falls and
-    development loss does not, the network is memorising. Training loss includes dropout.""",
-    alt="Training and development log loss by epoch, in each design.",
-)
+of_deepr, careless, careful = aurocs.values()
+say(f"""Deepr's AUROC minus the careless baseline's is {number(of_deepr - careless, "+.3f")}. Minus
+the careful one's it is {number(of_deepr - careful, "+.3f")}. The network is the same in both sums,
+so any difference between them is the baseline's doing.""")
+
+# %% [markdown]
+# From here on, to “beat bag of words” means to beat the better of two tuned ones: the paper's, on
+# counts, and the binary one.
+#
+# ### Is the difference real?
+#
+# A test set is a sample, and another sample would give another score. The **bootstrap** imitates
+# that. It draws as many test patients as there are, with replacement, scores the draw, and repeats.
+# We draw whole *patients*, because one patient's rows tend to go the same way. If we score two
+# models on the same draws, their shared luck cancels, and we get an interval for their **paired
+# difference**.
+
+# %%
+patient = task.cohort.rows["patient_id"][test].rank("dense").to_numpy() - 1
+patients, random = patient.max() + 1, np.random.default_rng(study.seed)
+first, second = risks["Deepr"], risks["bag of words, binary and tuned"]
+
+differences = []
+for _ in range(200):
+    copies = np.bincount(random.integers(patients, size=patients), minlength=patients)
+    a, b = (
+        roc_auc_score(labels[test], found, sample_weight=copies[patient])
+        for found in (first, second)
+    )
+    differences.append(a - b)
+low, high = np.nanpercentile(differences, [2.5, 97.5])
+
+# %% [markdown]
+# The middle 95% of those differences is the **95% interval**. If it holds zero, the data does not
+# show which model is better. The library's `score` makes the same draws, and gives the same
+# interval.
+
+# %%
+ids = task.cohort.rows["patient_id"][test]
+a, b = (score(labels[test], found, ids, 200, study.seed) for found in (first, second))
+difference = (a - b)["auroc"]
+assert np.allclose([low, high], [difference.low, difference.high])
+print(f"{difference:+.3f}")
 
 # %% [markdown]
 # ## Table I
 #
-# A test set is a sample, so every score needs an interval. We draw test *patients* with
-# replacement, since one patient's discharges are not independent. Scoring two models on the same
-# draws gives an interval for their **paired difference**, which is usually far tighter than
-# either score's own.
+# Table I tries each model on two kinds of sentence: “with time”, and “without time”, which has no
+# {term}`gap words <gap word>`. Deepr starts either from random vectors (“rand init”) or from
+# word2vec (“word2vec init”). We add the binary bag of words, and a network whose phrases are in
+# their coded order, which the paper mentions but does not report.
+#
+# `task.compare` does for any models what we just did by hand. It tries each one's penalties, keeps
+# the one with the lowest validation loss, and scores it on the test set with the bootstrap. If
+# fewer than 50 validation patients have the outcome, it chooses by cross-validation instead, so
+# that no choice rests on a handful of people.
 
 # %%
-for baseline in (BOW, BINARY):
-    gain = paper[DEEPR] - paper[baseline]
-    print(f"Deepr minus {baseline[0]}: {gain['accuracy']:+.3f}")
+results = {}
+for design, one in tasks.items():
+    models = table_one(one)
+    models["cnn", "word2vec init / coded order"] = one.rewritten(
+        order="coded"
+    ).network()
+    results[design] = one.compare(models)
+
+paper, prospective = results.values()
+study.report(paper, prospective)  # adds them to results/metrics.csv
 
 # %% [markdown]
-# A comparison also gives all its results as one tidy frame, which Polars can filter and seaborn can
-# plot. Here is each network's AUROC minus that of the binary bag of words.
+# Each model is named by a pair, such as `("cnn", "rand init / with time")`, where CNN stands for
+# convolutional neural network. The paper reports **accuracy**, the share of rows that a model gets
+# right if it says yes above a risk of one half.
 
 # %%
-show_table(paper.frame(minus=BINARY).filter(model="cnn", metric="auroc"))
-
-# %% tags=["remove-input"]
-theirs = {
-    (model, variant): value
-    for model, variant, value in published("deepr_table_1").rows()
-}
+COUNTS, BINARY = ("bow_lr", "with time"), ("bow_binary", "with time")
+DEEPR = ("cnn", "word2vec init / with time")
 titles = {"cnn": "Deepr", "bow_lr": "Counts", "bow_binary": "Binary"}
 names = {key: f"{titles[key[0]]}, {key[1]}" for key in paper.scores}
-
-
-def over_baseline(result, key, metric):
-    """A network's lead over the better bag of words on the same kind of sentence."""
-    time = "without time" if key[1].endswith("without time") else "with time"
-    bags = [("bow_lr", time), ("bow_binary", time)]
-    return None if key in bags else result.lead(key, bags, metric)
-
-
-show_table(
-    [
-        {
-            "model": name,
-            "published accuracy": theirs.get(key),
-            "accuracy here": paper[key]["accuracy"],
-            "minus bag of words": over_baseline(paper, key, "accuracy"),
-        }
-        for key, name in names.items()
-    ],
-    """Table I in the paper design, with 95% intervals. “Counts” and “Binary” are the two bags of
-    words, and the last column uses the better one. The published figures come from other patients,
-    so compare the differences between rows, not the levels.""",
-)
-say(f"""In the paper, Deepr from word2vec leads bag of words by
-{theirs[DEEPR] - theirs[BOW]:.3f} in accuracy, both with time. Here,
-{in_words(over_baseline(paper, DEEPR, "accuracy"), "Deepr", "the better bag of words")}.""")
-
-# %% [markdown]
-# ## As a hospital would use it
-#
-# The **prevalence** is the share of rows with the outcome. The paper design makes it one half. At
-# its natural level accuracy is nearly useless: when few are readmitted, "nobody" scores well. So we
-# turn to **AUROC**, the chance that a readmitted discharge is ranked above one that is not, and
-# **AUPRC**, the average precision among those flagged.
-#
-# On simulated patients we can also score the true risk. It uses facts that no record holds, so no
-# model should expect to reach it.
-
-# %%
-bound = {}
-if (truth := tasks["prospective"].true_risks(prospective.rows)) is not None:
-    bound["prospective design"] = (
-        "true risk: the upper bound",
-        prospective.score(truth)["auroc"].value,
-    )
-
-# %% tags=["remove-input"]
-show_table(
-    [
-        {
-            "model": name,
-            "AUROC": prospective[key]["auroc"],
-            "minus bag of words": over_baseline(prospective, key, "auroc"),
-            "AUPRC": prospective[key]["auprc"],
-        }
-        for key, name in names.items()
-    ],
-    "The same models in the prospective design, with 95% intervals.",
-)
-panels = {
-    f"{design} design": {name: result[key]["auroc"] for key, name in names.items()}
-    for design, result in results.items()
+theirs = {
+    (m, variant): value for m, variant, value in published("deepr_table_1").rows()
 }
-show_figure(
-    intervals(panels, "AUROC", reference=bound),
-    caption="""AUROC of every model in both designs. Compare how far
-    the design moves the score, and how far the model does.""",
-    alt="AUROC with intervals for every model, in the paper and the prospective design.",
-)
 
-# %% [markdown]
-# A ranking is not yet a risk. The third panel below checks **calibration**
-# {cite:p}`calster2019calibration`: whether, of the discharges given a risk of one in five, one in
-# five do come back.
+show_table(
+    {
+        "model": name,
+        "accuracy, paper design": beside(paper[key]["accuracy"], theirs.get(key)),
+        "AUROC, paper design": paper[key]["auroc"],
+        "AUROC, prospective": prospective[key]["auroc"],
+    }
+    for key, name in names.items()
+)
+in_paper = paper.lead(DEEPR, [COUNTS, BINARY], "accuracy")
+in_use = prospective.lead(DEEPR, [COUNTS, BINARY], "auroc")
 
 # %% tags=["remove-input"]
-shown = {"Counts": BOW, "Binary": BINARY, "Deepr": DEEPR}
-show_figure(
-    curves(
-        {name: prospective.bins(key) for name, key in shown.items()},
-        {name: prospective.bins(key, 10) for name, key in shown.items()},
-    ),
-    caption="""Prospective test discharges, for the two bags of words and for Deepr from word2vec,
-    all with time. Each point is a bin of patients. Dashed lines are chance in the first two panels
-    and perfect calibration in the third.""",
-    alt="ROC, precision-recall and calibration curves for bag of words and Deepr.",
-)
+say(f"""“Counts” and “Binary” are the two bags of words, and brackets hold 95% intervals. The
+published figures come from other patients, so compare the differences between rows and not their
+level. In the paper, Deepr from word2vec leads bag of words by {theirs[DEEPR] - theirs[COUNTS]:.3f}
+in accuracy. Here, in the same design, {in_words(in_paper, "Deepr", "the better bag of words")}. So
+the paper's main claim {how_it_fares(in_paper)} on these patients.""")
 
 # %% [markdown]
-# Only a prospective model is fit to score new patients. We calibrate this one on patients whom it
-# did not learn from, and save it for `deepr score`, unless its risks cannot be told from one risk
-# for everyone. {doc}`12_beyond` replaces it if it finds a better network.
+# The table gives no accuracy for the prospective design, because it would mislead. The paper design
+# makes half of the rows readmissions. In real life far fewer are, so a model that never predicts
+# one already gets most rows right.
+#
+# A comparison can also give its results as a tidy table, which seaborn can draw.
 
 # %%
-task = tasks["prospective"]
-keep_and_summarise(task, task.bags_of_words(), prospective.tuned[DEEPR][0])
+gains = prospective.frame(minus=BINARY).filter(metric="auroc")
+rows = [
+    names[key].replace(" / ", ",\n") for key in gains.select("model", "variant").rows()
+]
 
-# %% [markdown]
-# ## The same models on real patients
-#
-# Here are the rows of Table I that read sentences with time, from a survey of households in the
-# United States. {doc}`13_public_data` describes it.
+figure, axis = new_figure(4)
+sns.scatterplot(x=gains["value"].to_list(), y=rows, s=50, ax=axis)
+axis.hlines(rows, gains["low"], gains["high"])
+axis.axvline(0, color="grey", linestyle="--")
+axis.set_xlabel("gain in AUROC")
 
 # %% tags=["remove-input"]
-say_recorded()
-record, meps = Record.read(), "MEPS readmission"
-show_table(
-    [
-        {
-            "model": title,
-            "published accuracy": theirs.get(key),
-            "accuracy, paper design": record.estimates(meps, "paper", "accuracy")[
-                key[0]
-            ],
-            "AUROC, prospective design": record.estimates(meps)[key[0]],
-        }
-        for title, key in shown.items()
-    ],
-    "Readmission within 180 days in MEPS, 2005 to 2012, with 95% intervals.",
+show_figure(
+    figure,
+    """Each model's AUROC minus that of the binary bag of words with time, in the prospective
+    design. A model is clearly better only if its whole 95% interval lies to the right of the
+    dashes.""",
 )
-say(f"""In the paper design,
-{in_words(record.lead(meps, "paper"), "Deepr", "the better bag of words")} in AUROC. In the
-prospective design, {in_words(record.lead(meps), "it", "that bag")}.""")
+say(
+    f"""Used as a hospital would use it, {in_words(in_use, "Deepr", "the better bag of words")}."""
+)
+
+# %% [markdown]
+# ### The paper's other claims
+#
+# The paper draws three more conclusions from Table I: gap words help bag of words, they do not help
+# Deepr, and word2vec adds a little. Each is a difference between two rows.
+
+# %%
+changes = {
+    "Gap words, in counts": (COUNTS, ("bow_lr", "without time")),
+    "Gap words, in Deepr": (DEEPR, ("cnn", "word2vec init / without time")),
+    "Word2vec, against a random start": (DEEPR, ("cnn", "rand init / with time")),
+    "Coded order": (("cnn", "word2vec init / coded order"), DEEPR),
+}
+effects = {
+    n: (prospective[a] - prospective[b])["auroc"] for n, (a, b) in changes.items()
+}
+show_table(
+    {
+        "what is added": name,
+        "gain in accuracy, paper design": beside(
+            (paper[a] - paper[b])["accuracy"],
+            theirs[a] - theirs[b] if a in theirs else None,
+        ),
+        "gain in AUROC, prospective": effects[name],
+    }
+    for name, (a, b) in changes.items()
+)
+
+# %% tags=["remove-input"]
+does = {1: "clearly help", 0: "make no clear difference to", -1: "clearly harm"}
+in_counts, in_deepr, from_word2vec, _ = (does[one.sign] for one in effects.values())
+say(f"""In the prospective design, gap words {in_counts} the bag of counts, and they {in_deepr}
+Deepr, which the paper found that they did not help. Vectors from word2vec {from_word2vec} it.""")
+
+# %% [markdown]
+# ## From a ranking to a risk
+#
+# Suppose that a hospital flags every patient above some risk. **Recall** is the share of the
+# readmissions that it catches, and **precision** is the share of the flagged patients who do come
+# back. Lowering the threshold traces the two curves below. AUROC is the area under the first, and
+# **AUPRC** the area under the second.
+
+# %%
+shown = {"Counts": COUNTS, "Binary": BINARY, "Deepr": DEEPR}
+fine = {name: prospective.bins(key) for name, key in shown.items()}
+coarse = {name: prospective.bins(key, 10) for name, key in shown.items()}
+auprc, slope = prospective[DEEPR]["auprc"], prospective.calibration(DEEPR).slope
+
+# %% tags=["remove-input"]
+show_figure(
+    curves(fine),
+    "Prospective test rows, for three models with time. Each point is a group of patients.",
+)
+say(f"""Deepr's AUPRC is {auprc}. Flagging at random would get the rate of readmission, which is
+{privacy.rate_of(prospective.rows)}.""")
+
+# %% [markdown]
+# A model can rank well and still give wrong risks. It is **calibrated**
+# {cite:p}`calster2019calibration` if, among the rows to which it gives a risk of one in five, one
+# in five do come back.
+
+# %% tags=["remove-input"]
+show_figure(
+    calibration_plot(coarse, 3.6),
+    "What happened, against what was predicted. A calibrated model follows the dashed line.",
+)
+say(f"""Deepr's calibration slope is {slope:.2f}. A slope of 1 is right. Less than 1 means that the
+risks are too extreme, and more than 1 that they lie too close together.""")
+
+# %% [markdown]
+# We correct the prospective network's slope and level on patients whom it did not learn from, and
+# save it for `deepr score`. {doc}`12_beyond` replaces it if it finds a better model.
+
+# %%
+bags = prospective.on(np.arange(len(test)), [COUNTS, BINARY])
+keep_and_summarise(task, bags, prospective.tuned[DEEPR][0])
+
+# %% [markdown]
+# ## Table I on real patients
+#
+# The book keeps the results of running this chapter on two sets of real patients.
+# {doc}`13_public_data` describes them. Each figure is the mean of five runs with different random
+# seeds.
+
+# %%
+say_recorded(with_chile=True)
+record, real = Record.read(), ["MEPS readmission", "Chile readmission"]
+accuracy = {name: record.estimates(name, TABLE_ONE, "accuracy") for name in real}
+show_table(
+    {"accuracy, paper design": names[key], "published": theirs.get(key)}
+    | {name.split()[0]: accuracy[name][row_name(key)] for name in real}
+    for key in names
+    if "coded" not in key[1]
+)
+leads = {
+    name: min(
+        record.estimates(name, TABLE_ONE, "accuracy", row_name(bag))[row_name(DEEPR)]
+        for bag in (COUNTS, BINARY)
+    )
+    for name in real
+}
+
+# %% tags=["remove-input"]
+for name, lead in leads.items():
+    say(f"""**{name.split()[0]}.** In accuracy,
+    {in_words(lead, "Deepr from word2vec", "the better bag of words")}. The paper's claim
+    {how_it_fares(lead)}.""")
 
 # %% [markdown]
 # ## What we learned
 #
-# The paper draws four conclusions from Table I: Deepr beats bag of words, gap words help bag of
-# words, they do not help Deepr, and word2vec adds little. Each is a paired difference, on this
-# run's own patients.
-
-# %% tags=["remove-input"]
-changes = {
-    "Deepr in place of counts": (DEEPR, BOW),
-    "Deepr in place of the binary bag": (DEEPR, BINARY),
-    "Gap words in counts": (BOW, ("bow_lr", "without time")),
-    "Gap words in the binary bag": (BINARY, ("bow_binary", "without time")),
-    "Gap words in Deepr": (DEEPR, ("cnn", "word2vec init / without time")),
-    "Word2vec in place of a random start": (DEEPR, ("cnn", "rand init / with time")),
-    f"Coded order in place of {study.settings.order}": (
-        ("cnn", "word2vec init / coded order"),
-        DEEPR,
-    ),
-}
-effects = {
-    name: (prospective[a] - prospective[b])["auroc"] for name, (a, b) in changes.items()
-}
-show_table(
-    [
-        {
-            "change": name,
-            "accuracy, published": theirs[a] - theirs[b]
-            if {a, b} <= set(theirs)
-            else None,
-            "accuracy, paper design": (paper[a] - paper[b])["accuracy"],
-            "AUROC, prospective design": effects[name],
-            "verdict": {1: "helps", 0: "cannot tell", -1: "harms"}[effects[name].sign],
-        }
-        for name, (a, b) in changes.items()
-    ],
-    "What each change gains, with 95% intervals. The verdict is from the prospective design.",
-)
-lead = in_words(
-    over_baseline(prospective, DEEPR, "auroc"), "Deepr", "the better bag of words"
-)
-say(f"As a hospital would use it, {lead} in AUROC.")
-
-# %% [markdown]
-# The intervals cover the luck of the test sample, but not the luck of training: each network was
-# trained from one seed. They are not widened for the number of comparisons either.
+# - A network's lead depends on how well its baseline was made. Tune the baseline as carefully as
+#   the network.
+# - Compare two models by their paired difference, with an interval from resampling patients.
+# - The two designs give different scores for the same model, so a score means little without its
+#   design.
 #
-# {doc}`11_audit` tries other seeds, and finds out why the designs differ. First, {doc}`06_onset`
-# takes up the second paper.
+# Our intervals on this run's patients cover the luck of the test sample, but not the luck of
+# training, since each network was trained once. {doc}`11_audit` tries other seeds, and finds out
+# why the designs differ. First, {doc}`06_onset` takes up the second paper.
 #
 # ## Exercises
 #
-# **1.** What accuracy does "nobody is readmitted" get in the prospective design? Compare Deepr's.
+# **1.** What accuracy does a model that never predicts a readmission get in the prospective design?
+# Compare it with Deepr's.
 
 # %% tags=["solution", "hide-cell"]
-say(f"""It gets {study.privacy.rate_of(prospective.rows, label=0)}, against
-{prospective[DEEPR]["accuracy"].value:.1%} for Deepr. Accuracy at a threshold of one half mostly
-measures prevalence.""")
+print("never:", privacy.rate_of(prospective.rows, label=0))
+print(f"Deepr: {prospective[DEEPR]['accuracy'].value:.0%}")
+
+# When an outcome is rare, accuracy mostly measures how rare it is.
 
 # %% [markdown]
-# **2.** Use the length of the sentence as the risk, with no training at all. How well does it do
-# in each design?
+# **2.** Use the length of the sentence as the risk, with no training at all. How well does it do in
+# each design?
 
 # %% tags=["solution", "hide-cell"]
-for design, task in tasks.items():
-    lengths = task.sentences.lengths[task.cohort.split.test]
-    say(f"AUROC in the {design} design: {results[design].score(lengths)['auroc']}.")
+for design, one in tasks.items():
+    lengths = one.sentences.lengths[one.cohort.split.test]
+    print(f"{design}: AUROC {results[design].score(lengths)['auroc']}")
 
 # %% [markdown]
-# **3.** Change the method: let Deepr read only the last 10 words. What does it lose?
-
-# %% tags=["solution", "hide-cell"]
-task = tasks["prospective"]
-short = task.compare({"forgetful": task.network(max_words=10)})["forgetful"]
-say(
-    f"{in_words((short - prospective[DEEPR])['auroc'], 'Reading 10 words', 'reading 100')}."
-)
-
-# %% [markdown]
-# **4.** Enter a model of your own. `compare` takes any scikit-learn estimator over sentences, or a
+# **3.** Enter a model of your own. `compare` takes any scikit-learn estimator over sentences, or a
 # function that turns one sentence into a few numbers. Does the number of distinct words, with the
-# number of quick returns, come near Deepr? Plot the answer with seaborn.
+# number of quick returns, come near Deepr?
+
 
 # %% tags=["solution", "hide-cell"]
-import seaborn.objects as so
-from matplotlib.figure import Figure
-
-
 def two_numbers(words):
     return len(set(words)), words.count("0-1m")
 
 
-mine = task.compare({"two numbers": two_numbers, "Deepr": task.network()})
-figure = Figure((6, 1.8), layout="constrained")
-plot = so.Plot(
-    mine.frame().filter(metric="auroc").to_dict(as_series=False), "value", "model"
-)
-plot.add(so.Dot()).add(so.Range(), xmin="low", xmax="high").label(x="AUROC").on(
-    figure
-).plot()
-show_figure(
-    figure,
-    "A home-made model beside Deepr.",
-    alt="AUROC of two models, with intervals.",
-)
+mine = task.compare({"two numbers": two_numbers})["two numbers"]
+print(f"AUROC minus Deepr's: {(mine - prospective[DEEPR])['auroc']}")

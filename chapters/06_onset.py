@@ -12,15 +12,15 @@
 # Can the same network see heart failure or diabetes coming?
 #
 # In heart failure the heart pumps too weakly, and in diabetes blood sugar stays too high. Both
-# often come on slowly. {cite:t}`che2017exploiting` looked for the signs in diagnoses and drugs, and
-# added a question: does it help to learn the codes' vectors first? Here we rebuild their matched
-# cohorts and their Tables 1 and 2, put each of their conclusions to a test, and then see what is
-# left at a real point of use.
+# often come on slowly. {cite:t}`che2017exploiting` looked for the early signs in diagnoses and
+# drugs, and asked whether it helps to learn the codes' vectors first. In this chapter we rebuild
+# their cohorts, fit two of their models by hand, compute their Tables 1 and 2, and test each of
+# their conclusions. Then we see what is left when the network is used as a clinic would use it.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
 
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
@@ -29,10 +29,17 @@ network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an input
 holdoff_days = None
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
+import numpy as np
 import polars as pl
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from deeprlib import DeeprClassifier
+from deeprlib.book.markup import beside
 from deeprlib.book.page import (
+    how_it_fares,
     in_words,
     listed,
     say,
@@ -44,6 +51,7 @@ from deeprlib.book.page import (
 )
 from deeprlib.book.summary import keep_and_summarise
 from deeprlib.cohorts import TARGETS, OnsetRules, balance, onset_cohort, onsets
+from deeprlib.evaluation import score
 from deeprlib.experiments.che import (
     BASELINES,
     BINARY,
@@ -51,19 +59,20 @@ from deeprlib.experiments.che import (
     CLOSE,
     CNN,
     NETWORK_INPUTS,
-    POOLED_LR,
     POOLINGS,
     che_models,
     onset_claims,
 )
 from deeprlib.experiments.recorded import (
+    CHES_TABLES,
     MEAN_OF_DISEASES,
+    TITLES,
     Record,
     at_holdoff,
-    beside,
     published,
+    row_name,
 )
-from deeprlib.models import che_network
+from deeprlib.models import PooledVectors, che_network
 from deeprlib.plots import architecture, cohort_flow, intervals
 from deeprlib.records import simulate
 from deeprlib.sentences import onset_sentences, records_before
@@ -74,143 +83,176 @@ from deeprlib.study import (
     supported_tasks,
 )
 
+# %%
 study = open_study("onset")
 
 # %% [markdown]
-# ## One case, by hand
+# ## One made-up patient
 #
-# **Onset** is the day of a patient's first code for the disease. For heart failure we take the
-# usual list of codes {cite:p}`quan2005coding`. Patient A's first heart-failure code was written at
-# a discharge, but everything about that stay would give it away. So onset moves back to the day the
-# episode began.
+# The **onset** of a disease is the day of a patient's first code for it. For heart failure we use
+# the standard list of codes {cite:p}`quan2005coding`. The made-up patient A got his first such code
+# on leaving hospital, but everything about that stay would give the answer away. So his onset moves
+# back to the day on which the {term}`episode` began.
 
 # %%
 example, target = example_records(), TARGETS["heart_failure"]
 case = onsets(example, target)
-show_table(case.select("patient_id", "onset"))
+print(case["onset"].item())
 
 # %% [markdown]
-# The input is every diagnosis and medication from days before that. Unlike Deepr's, this sentence
-# has full codes and no gap words. Codes of one day go in alphabetical order. For diabetes we
-# leave out medications, since some would give the answer away.
+# The input is every diagnosis and medication from the days before that. Unlike Deepr's sentence,
+# this one includes visits to the doctor, keeps each code whole, and has no gap words. Codes of the
+# same day go in alphabetical order. For diabetes we leave out medications, since some are taken for
+# nothing else.
 
 # %%
-before = case.with_columns(index_time="onset")
-(sentence,) = records_before(example, before, target.kinds)
-" ".join(sentence)
+(sentence,) = records_before(
+    example, case.with_columns(index_time="onset"), target.kinds
+)
+print(*sentence)
 
 # %% [markdown]
-# Che's network is Deepr with other options: tanh for ReLU, a fully connected layer under the
-# output, and the AdaDelta optimiser {cite:p}`zeiler2012adadelta`. Where the book speaks of both
-# studies, “the paper's network” means Deepr for readmission and this one for onset. Here is a
-# miniature, trained on simulated insurance claims.
+# Che's network is the one in {doc}`04_network` with three changes. It uses tanh in place of ReLU,
+# it has a hidden layer between the patient vector and the output, and it is trained by the AdaDelta
+# optimiser {cite:p}`zeiler2012adadelta`. We train a miniature of it on simulated insurance claims,
+# and draw it.
 
 # %%
 claims = simulated_records(simulate("claims", 3000, study.seed), "claims")
 sample = onset_cohort(
     claims, "heart_failure", OnsetRules(target, min_events=10), "paper"
 )
-sentences = onset_sentences(claims, sample, target.kinds)
 miniature = che_network(study.seed, embedding_dim=5, filters=3, widths=[2, 3], hidden=4)
-miniature = miniature.fit(sentences, sample.labels)
+miniature = miniature.fit(onset_sentences(claims, sample, target.kinds), sample.labels)
 
 # %% tags=["remove-input"]
-shown = next(
-    words for words, label in zip(sentences, sample.labels, strict=True) if label
-)
 show_figure(
-    architecture(miniature, shown[-14:]),
-    caption="""Che's Figure 1, drawn from the last events of a simulated case and a miniature
-    network. Read upwards. Diagnoses are blue and medications pink. The lower three filters have
-    width 2 and the upper three width 3; each one's strongest response is outlined.""",
-    alt="A sequence of codes becomes word vectors, filter responses of two widths, one pooled "
-    "column, and a risk.",
+    architecture(miniature, sentence[-12:]),
+    """Our version of Che's Figure 1, for the last events of the made-up patient A. Read it
+    upwards. Diagnoses are blue and medications pink. The lower three filters have width 2 and the
+    upper three width 3, and each one's strongest response is outlined.""",
 )
 
 # %% [markdown]
 # ## Cases and controls
 #
-# In the paper design every patient with an onset, and enough events before it, is a case. Each gets
-# two controls who never have the disease, as alike as the records allow in sex, age and record
-# length. This is **matching**. We match within each split, so a set is never divided.
+# In Che's design, every patient who has an onset and enough events before it is a **case**. Each
+# case gets two **controls**, who never have the disease and are as like the case as possible in
+# sex, age and length of record. Choosing controls in this way is called **matching**.
 
 # %%
 tasks, left_out = supported_tasks(study, study.settings.targets, "paper")
-records = study.records("claims")
-say_source(records, study.privacy)
+records, privacy = study.records("claims"), study.privacy
+say_source(records, privacy)
 say_unsupported(left_out, anything_left=bool(tasks))
+cohorts = {name: task.cohort for name, task in tasks.items()}
+lacking = [name for name in ("sex", "birth") if not records.patients[name].count()]
+few = [name for name, task in tasks.items() if task.pooled]
 
 # %% tags=["remove-input"]
-privacy = study.privacy
 show_figure(
-    cohort_flow({name: task.cohort for name, task in tasks.items()}, privacy),
-    caption=f"""The matched cohorts. The hold-off, a time before onset that is hidden from the
-    model, is {study.settings.holdoff_days} days.""",
-    alt="Flow diagrams from all patients to the matched cohort, for each disease.",
+    cohort_flow(cohorts, privacy),
+    f"""The matched cohorts. The last {study.settings.holdoff_days} days before onset are
+    hidden.""",
 )
-traits = {"sex": "sex", "birth": "age"}
-if lacking := [traits[name] for name in traits if not records.patients[name].count()]:
+if lacking:
     say(
-        f"The records give no {' or '.join(lacking)}, so matching uses only what is left."
+        f"""These records have no column for {" or ".join(lacking)}, so matching uses the rest."""
     )
 if "medication" not in records.events["kind"]:
-    say("The records hold no medications, so every input is diagnoses alone.")
-
-
-def say_pooled(tasks):
-    if few := [name for name, task in tasks.items() if task.pooled]:
-        say(f"""There are few cases of {listed(few)}, so the three splits above are not used. We
-        test every patient once, in five folds, and average the five folds' scores. Expect wide
-        intervals.""")
-
-
-say_pooled(tasks)
+    say("These records hold no medications, so every input is diagnoses alone.")
+if few:
+    say(f"""There are few cases of {listed(few)}, so one test set would be too small. We use five
+    **folds** instead: each fifth of the patients is tested in turn, by a model that learned from
+    others, and the five scores are averaged.""")
 
 # %% [markdown]
-# Did the matching work? The **standardised difference** is the gap between the two means, in
-# standard deviations. Within 0.1 of zero is usually called balanced.
+# Did the matching work? The **standardised difference** is the gap between the cases' mean and the
+# controls', in standard deviations. Within 0.1 of zero is usually called balanced.
 
 # %%
 balances = pl.concat(
-    privacy.common(balance(task.cohort.rows)).select(
-        pl.lit(name).alias("disease"), pl.all()
-    )
-    for name, task in tasks.items()
+    privacy.common(balance(cohort.rows)).select(pl.lit(name).alias("disease"), pl.all())
+    for name, cohort in cohorts.items()
 )
+means = (
+    pl.col("cases", "controls").round_sig_figs(2).cast(pl.String).str.strip_suffix(".0")
+)
+show_table(balances.drop("patients").with_columns(means))
+unbalanced = balances.filter(pl.col("difference").abs() > 0.1).height
 
 # %% tags=["remove-input"]
-show_table(
-    balances.drop("patients")
-    .with_columns(
-        pl.col("cases", "controls")
-        .round_sig_figs(2)
-        .cast(pl.String)
-        .str.strip_suffix(".0")
-    )
-    .rename({"difference": "standardised difference"}),
-    "Means among the cases and their matched controls.",
-)
+say(f"The number of rows in which the difference is beyond 0.1 is {unbalanced}.")
 
 # %% [markdown]
-# ## The models
+# ## Two models, by hand
 #
-# Word2vec learns a vector of 200 numbers for each code, from a window of 20 events either side, in
-# training patients' whole records. The tables keep the paper's labels, in which the network is
-# **CNN**. It can take:
+# We take the first disease. Its task has learned {term}`word2vec` vectors from the training
+# patients, with the paper's settings: 200 numbers for each code, and a window of 20 events.
 #
-# - **W2v**: those vectors, fixed. It can also fine-tune them, or use both versions side by side.
-# - **Rand**: random vectors, trained with the network.
-# - **Raw**: no vectors at all, but one input for each code.
+# The paper's simplest use of them is to add up the vectors of a record's codes, and give the sum to
+# a logistic regression.
+
+# %%
+task = next(iter(tasks.values()))
+(train, dev, test), vectors = task.folds[0], task.vectors[0]
+sentences, labels = task.sentences, task.cohort.labels
+
+nothing = np.zeros(vectors.matrix.shape[1])
+rare = vectors.get("RAREWORD", nothing)
+summed = np.array(
+    [sum((vectors.get(word, rare) for word in words), nothing) for words in sentences]
+)
+regression = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+regression.fit(summed[train], labels[train])
+risks = {"summed vectors": regression.predict_proba(summed[test])[:, 1]}
+
+# %% [markdown]
+# The library's `PooledVectors` computes the same sums.
+
+# %%
+pooler = PooledVectors(("sum",), vectors).fit(sentences[train])
+assert np.allclose(pooler.transform(sentences), summed, atol=1e-2)
+
+# %% [markdown]
+# The network reads the same vectors in order, and keeps them fixed while it trains.
+
+# %%
+cnn = DeeprClassifier(
+    embedding_dim=len(nothing),
+    pretrained=vectors,
+    embedding="fixed",
+    activation="tanh",
+    hidden=100,
+    optimizer="adadelta",
+    max_words=250,
+    min_count=5,
+    random_state=study.seed,
+)
+cnn.fit(sentences[train], labels[train], (sentences[dev], labels[dev]))
+risks["network"] = cnn.predict_proba(sentences[test])[:, 1]
+
+for name, found in risks.items():
+    print(f"{name}: AUROC {score(labels[test], found, resamples=200)['auroc']}")
+
+# %% [markdown]
+# Two scores with wide intervals settle little. The paper compares many more models, and so do we,
+# with each one tuned as in {doc}`05_readmission`.
 #
-# Two more networks test claims for which the paper gives no figures. It says that tanh did better
-# than other activations, so one network has **ReLU** in its place. It says that the network
-# captures the order of events, so another learns from, and is tested on, **shuffled** records.
+# ## Table 1: the network against the baselines
 #
-# The baselines are logistic regression (LR), a linear support vector machine (SVM) and a random
-# forest (RF). They take counts (**BofW**) or the record's vectors pooled into one: by sum, average
-# or maximum, or by sum, minimum and maximum together (**W2v-All**). So “LR, BofW” is the paper's
-# bag of words. As in {doc}`05_readmission`, we add a **binary** one, which notes only whether each
-# code occurs, and we tune every model for log loss.
+# We keep the paper's labels. The network is **CNN**, and it can take three kinds of input.
+#
+# - **W2v** is the word2vec vectors, kept fixed. They can also be fine-tuned, which means trained
+#   further.
+# - **Rand** is random vectors, trained with the network.
+# - **Raw** is {term}`one-hot` input, with no vectors at all.
+#
+# The baselines are logistic regression (**LR**), a linear support vector machine (**SVM**) and a
+# random forest (**RF**). Each takes either the counts of the codes (**BofW**), or the sum, minimum
+# and maximum of their vectors (**W2v-All**). We add a binary bag of words. We also add three
+# networks that test claims for which the paper gives no figures: one has a single filter width, one
+# has ReLU, and one reads its events in a shuffled order.
 
 # %%
 networks = [("cnn", inputs) for inputs in NETWORK_INPUTS]
@@ -222,236 +264,255 @@ results = {
 study.report(*results.values())
 
 # %% [markdown]
-# ## Table 1: the network against the baselines
+# Beneath each of our results is the published one, where there is one. It comes from other
+# patients, so compare the order of the models and not their level.
 
 
-# %% tags=["remove-input"]
+# %%
 def label(key):
     model = "lr" if key == BINARY else key[0].split("_")[-1]
     return f"{model.upper()}, {key[1]}"
 
 
-def paper_rows(table, disease):
-    rows = published(table).filter(disease=disease).to_dicts()
-    return {(row["model"], row["variant"]): row for row in rows}
+def published_value(table, disease, key, metric):
+    row = published(table).filter(disease=disease, model=key[0], variant=key[1])
+    return row[metric].first()
 
 
-def show_beside(table, keys, metrics, caption):
-    for name, result in results.items():
-        theirs, blank = paper_rows(table, name), dict.fromkeys(metrics)
-        show_table(
-            [
-                {name: label(key)} | beside(theirs.get(key, blank), result[key])
-                for key in keys
-            ],
-            f"{caption} for {name}, in the paper design, with 95% intervals.",
-        )
+def show_beside(table, disease, keys, metrics):
+    show_table(
+        {disease: label(key)}
+        | {
+            TITLES[metric]: beside(
+                results[disease][key][metric],
+                published_value(table, disease, key, metric),
+            )
+            for metric in metrics
+        }
+        for key in keys
+    )
 
 
-def auroc_panels(comparisons, keys):
-    return {
-        name: {label(k): one[k]["auroc"] for k in keys}
-        for name, one in comparisons.items()
-    }
+# %%
+for disease in results:
+    show_beside("che_table_1", disease, networks + BASELINES, ["accuracy", "auroc"])
+strongest = {
+    disease: max(BASELINES, key=lambda key: result[key]["auroc"])
+    for disease, result in results.items()
+}
+leads = {disease: one.lead(CNN, BASELINES) for disease, one in results.items()}
 
-
-show_beside("che_table_1", networks + BASELINES, ["accuracy", "auroc"], "Table 1")
-show_figure(
-    intervals(
-        auroc_panels(results, networks + BASELINES),
-        "AUROC",
-        {
-            name: {
-                label(key): row["auroc"]
-                for key, row in paper_rows("che_table_1", name).items()
-            }
-            for name in results
-        },
-    ),
-    caption="""AUROC in the paper design, beside the published figures. Those come from other
-    patients, so compare the order of the models, not the level. The one-width network has as many
-    filters as the others, all of the narrowest width.""",
-    alt="AUROC with intervals for the networks and baselines, with the published values marked.",
-)
+# %% tags=["remove-input"]
+for disease, lead in leads.items():
+    say(f"""For {disease}, the baseline with the highest AUROC is “{label(strongest[disease])}”,
+    and {in_words(lead, "the network on word2vec", "it")}. The claim that the network is best
+    {how_it_fares(lead)} here.""")
 
 # %% [markdown]
 # ## Table 2: learned vectors against counts
 #
-# Hold the model fixed at logistic regression and change only its input. **Rand-Sum** adds up random
-# vectors, so it shows what compression does with no learning at all. **Max F1** is the best
-# harmonic mean of precision and recall at any threshold.
+# Table 2 holds the model fixed, at logistic regression, and changes only its input. A record's
+# vectors are pooled by their average, their sum, their maximum, or all together. **Rand-Sum** adds
+# up random vectors, so it shows what pooling does with no learning at all. **Max F1** is the best
+# harmonic mean of {term}`precision` and recall at any threshold.
+
+# %%
+for disease in results:
+    show_beside("che_table_2", disease, [BOW, BINARY, *poolings], list(TITLES))
+SUM = ("pooled_lr", "W2v-Sum")
+gains = {disease: result.lead(SUM) for disease, result in results.items()}
 
 # %% tags=["remove-input"]
-show_beside(
-    "che_table_2",
-    [BOW, BINARY, *poolings],
-    ["accuracy", "auroc", "auprc", "max_f1"],
-    "Table 2",
-)
-show_figure(
-    intervals(
-        {
-            name: {
-                key[1]: (result[key] - result[BOW])["auroc"]
-                for key in [BINARY, *poolings]
-            }
-            for name, result in results.items()
-        },
-        "AUROC minus that of counts",
-        {
-            name: {key[1]: rows[key]["auroc"] - rows[BOW]["auroc"] for key in poolings}
-            for name in results
-            if (rows := paper_rows("che_table_2", name))
-        },
-        dict.fromkeys(results, ("no better than counts", 0)),
-    ),
-    caption="What each other input gains over counts, in logistic regression: paired differences.",
-    alt="Paired AUROC differences between six other inputs and raw counts.",
-)
+for disease, gain in gains.items():
+    found = in_words(gain, "the sum of word2vec vectors", "the better bag of words")
+    say(f"""For {disease}, {found}. The claim that learned vectors beat counts {how_it_fares(gain)}
+    here.""")
 
 # %% [markdown]
 # ## Do the paper's claims hold?
 #
-# Each claim says that some paired differences in AUROC are positive. It **holds** if all their
-# intervals are above zero, and **does not hold** if one is wholly below. Otherwise we cannot
-# tell.
+# Each of the paper's claims says that some {term}`paired differences <paired difference>` in AUROC
+# are positive. We say that it **holds** if all their intervals lie above zero, and that it **does
+# not hold** if one lies wholly below. Otherwise we cannot tell.
 
 # %%
-verdicts = [
-    row for name, result in results.items() for row in onset_claims(name, result)
-]
+verdicts = [row for name, one in results.items() for row in onset_claims(name, one)]
+show_table(
+    {
+        "the paper's claim": f"{row['claim']} ({row['disease']})",
+        "verdict": row["verdict"],
+        "least favourable difference": row["difference"],
+    }
+    for row in verdicts
+)
+tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]
-show_table(
-    verdicts,
-    f"""The paper's claims, on this run's patients. “Among the best” and “loses little” allow a
-    shortfall of {CLOSE}. With this many tests, the odd verdict will be luck.""",
-)
+say(f"""Of these {len(tally)} verdicts, “holds” appears {tally.count("holds")} times and “does not
+hold” {tally.count("does not hold")} times. “Among the best” and “loses little” allow a shortfall
+of {CLOSE}. With this many tests, the odd verdict will be luck.""")
 
 # %% [markdown]
-# ## At a real point of use
+# ## As a clinic would use it
 #
-# A case's record above ends on the eve of diagnosis, and a control's ends nowhere in particular.
-# No clinic knows when that eve is. The prospective design takes everyone at a **landmark**, a
-# fixed time after their observation starts, and asks who falls ill in the window that follows.
+# In Che's design a case's record ends on the eve of the diagnosis. No clinic knows when that eve
+# is. The prospective design instead takes everyone on one day, the **landmark**, which is a fixed
+# time after their records start. It asks who will get the disease in the **window** of days that
+# follows.
 
 # %%
 landmarks, left_out = supported_tasks(study, study.settings.targets, "prospective")
 say_unsupported(left_out, anything_left=bool(landmarks))
-chosen = [CNN, ("cnn", "Rand"), BOW, BINARY, POOLED_LR]
+chosen = [CNN, ("cnn", "Rand"), BOW, BINARY]
 prospective = {
     name: task.compare(che_models(task, chosen)) for name, task in landmarks.items()
 }
 study.report(*prospective.values())
-for name, task in landmarks.items():  # for `deepr score`
-    keep_and_summarise(task, task.bags_of_words(), prospective[name].tuned[CNN][0])
 
-# %% tags=["remove-input"]
-settings = study.settings
-show_figure(
-    cohort_flow({name: task.cohort for name, task in landmarks.items()}, privacy),
-    caption=f"""The prospective cohorts. The landmark is day {settings.landmark_days} of
-    observation, and the window is {settings.window_days} days long.""",
-    alt="Flow diagrams from all patients to those eligible at the landmark, for each disease.",
-)
-say_pooled(landmarks)
-bounds = {
-    name: ("true risk: the upper bound", result.score(truth)["auroc"].value)
+cohorts = {name: task.cohort for name, task in landmarks.items()}
+panels = {
+    name: {label(key): result[key]["auroc"] for key in chosen}
+    for name, result in prospective.items()
+}
+ceilings = {  # only a simulator knows the true risks
+    name: ("the simulator's true risk", result.score(truth)["auroc"].value)
     for name, result in prospective.items()
     if (truth := landmarks[name].true_risks(result.rows)) is not None
 }
-show_figure(
-    intervals(auroc_panels(prospective, chosen), "AUROC", reference=bounds),
-    caption="AUROC in the prospective design, at natural prevalence.",
-    alt="AUROC with intervals for five models at the landmark, for each disease.",
-)
-
-# %% [markdown]
-# ## The same questions on real patients
-#
-# One disease gives few new cases, and so a wide interval. We therefore ask two of Che's questions
-# of many chronic diseases. Does the network beat a good bag of words? And does it gain by starting
-# from word2vec, and not from random vectors? {doc}`13_public_data` says how the diseases were
-# chosen.
+in_use = {name: result.lead(CNN) for name, result in prospective.items()}
 
 # %% tags=["remove-input"]
-say_recorded()
-record, real = Record.read(), {}
-for title, rival in {"bag of words": None, "random start": "cnn_random"}.items():
-    for design in ("paper", "prospective"):
-        real[f"{design},\nover {title}"] = {
-            name.removeprefix("MEPS").strip(", "): record.lead(
-                name, at_holdoff(design, 0), over=rival
-            )
-            for name in [*record.diseases(design), MEAN_OF_DISEASES]
-        }
 show_figure(
-    intervals(real, "lead in AUROC", reference=dict.fromkeys(real, ("no lead", 0))),
-    caption=f"""The network's lead in MEPS, disease by disease. The mean is of the {record.averaged}
-    that have enough cases at every hold-off. The two panels on the
-    left set it against the better bag of words, and those on the right against the same network
-    from a random start. A line that crosses the dashes does not show a lead.""",
-    alt="The network's lead in AUROC, with intervals, for each chronic disease and for their mean.",
+    cohort_flow(cohorts, privacy),
+    f"""The prospective cohorts. The landmark is day {study.settings.landmark_days}, and the window
+    is {study.settings.window_days} days long.""",
 )
-for design in ("paper", "prospective"):
-    bag, start = (
-        record.lead(MEAN_OF_DISEASES, at_holdoff(design, 0), over=o)
-        for o in (None, "cnn_random")
+show_figure(
+    intervals(panels, "AUROC", reference=ceilings),
+    "AUROC in the prospective design.",
+)
+for name, lead in in_use.items():
+    say(f"""For {name}, at the landmark,
+    {in_words(lead, "the network", "the better bag of words")}.""")
+
+# %% [markdown]
+# As in the last chapter, we calibrate each prospective network and save it.
+
+# %%
+for name, result in prospective.items():
+    bags = result.on(np.arange(result.rows.height), [BOW, BINARY])
+    keep_and_summarise(landmarks[name], bags, result.tuned[CNN][0])
+
+# %% [markdown]
+# ## Che's tables on real patients
+#
+# Here is the AUROC of every row of Tables 1 and 2 in {term}`MEPS`, in the paper design. Each figure
+# is the mean of five seeds.
+
+# %%
+say_recorded()
+record, diseases = Record.read(), ["heart failure", "diabetes"]
+real = {name: record.estimates(f"MEPS {name}", CHES_TABLES) for name in diseases}
+keys = dict.fromkeys(networks[:3] + BASELINES + poolings)
+show_table(
+    {"AUROC": label(key)}
+    | {
+        name: beside(
+            real[name][row_name(key)],
+            published_value("che_table_1", name, key, "auroc")
+            or published_value("che_table_2", name, key, "auroc"),
+        )
+        for name in diseases
+    }
+    for key in keys
+)
+over_binary = {
+    name: record.lead(f"MEPS {name}", CHES_TABLES, row_name(CNN), row_name(BINARY))
+    for name in diseases
+}
+
+# %% tags=["remove-input"]
+for name, lead in over_binary.items():
+    say(
+        f"""For {name}, {in_words(lead, "the network on word2vec", "the binary bag of words")}."""
     )
-    say(f"""**In the {design} design,** on average,
-    {in_words(bag, "the network", "the better bag of words")}. With word2vec
-    {in_words(start, "it", "the same network without")}.""")
+
+# %% [markdown]
+# The scores are far below the published ones, since a survey records much less than an insurer
+# does. And two diseases give few new cases, so the intervals are wide. To narrow them we put Che's
+# two main questions to many long-term diseases. Does the network beat a good bag of words? And does
+# it gain from word2vec?
+
+# %%
+designs, names = ("paper", "prospective"), [*record.diseases(), MEAN_OF_DISEASES]
+by_disease = {
+    f"{design} design": {
+        name.removeprefix("MEPS").strip(", "): record.lead(name, at_holdoff(design, 0))
+        for name in names
+    }
+    for design in designs
+}
+from_word2vec = {
+    design: record.lead(MEAN_OF_DISEASES, at_holdoff(design, 0), over="cnn_random")
+    for design in designs
+}
+
+# %% tags=["remove-input"]
+show_figure(
+    intervals(
+        by_disease, "lead in AUROC", reference=dict.fromkeys(by_disease, ("no lead", 0))
+    ),
+    f"""The network's AUROC minus that of the better bag of words, for each disease in MEPS. The
+    mean is of the {record.averaged} diseases that have enough cases at every hold-off.""",
+)
+for (title, found), gain in zip(
+    by_disease.items(), from_word2vec.values(), strict=True
+):
+    lead = found["mean of the diseases"]
+    say(f"""**In the {title},** on average,
+    {in_words(lead, "the network", "the better bag of words")}, so the first claim
+    {how_it_fares(lead)}. Word2vec changes the network's AUROC by {gain:+.3f}, so the second
+    {how_it_fares(gain)}.""")
 
 # %% [markdown]
 # ## What we learned
 #
-# These conclusions are from this run's own patients, and not from the recorded results above.
-
-# %% tags=["remove-input"]
-for name, result in prospective.items():
-    matched = (
-        f", against {results[name][CNN]['auroc']} in the paper design"
-        if name in results
-        else ""
-    )
-    gain = in_words(result.lead(CNN), "the network", "the better bag of words")
-    say(f"""**{name.capitalize()}.** At the landmark {gain}.
-    Its AUROC there is {result[CNN]["auroc"]}{matched}.""")
-
-# %% [markdown]
-# The two designs also differ in who is eligible, so the gap between them is not all flaw. And a
-# first code marks when a disease was written down, which can be long after it began. A model of
-# onset is partly a model of when doctors start to look.
+# - Che's network is Deepr with other options, reading every visit and drug.
+# - A matched sample that is cut on the eve of diagnosis asks another question than the one that a
+#   clinic faces.
+# - A few dozen cases cannot rank models that are close. Many diseases together do better.
+# - A first code marks when a disease was written down, which can be long after it began. So a model
+#   of onset is partly a model of when doctors start to look.
 #
 # {doc}`07_early_prediction` moves the cut back from the eve of diagnosis, and {doc}`11_audit`
 # crosses from one design to the other a step at a time.
 #
 # ## Exercises
 #
-# **1.** Patient A also has diabetes. When was its onset, and what would the input be?
+# **1.** The made-up patient A also has diabetes. When was its onset, and what would the input be?
 
 # %% tags=["solution", "hide-cell"]
 diabetes = TARGETS["diabetes"]
 first = onsets(example, diabetes).with_columns(index_time="onset")
-(words,) = records_before(example, first, diabetes.kinds)
-say(f"""Onset is {first["onset"][0]}, the day of admission, and the input is `{" ".join(words)}`.
-The kidney disease coded in the same stay is not in it, and nor is any medication.""")
+print(first["onset"].item(), *records_before(example, first, diabetes.kinds)[0])
+
+# Onset is the day of admission, so the kidney disease that was coded in the same stay
+# is not in the input. Nor is any medication.
 
 # %% [markdown]
-# **2.** Matching should make record length useless as a predictor. Does it?
+# **2.** Matching should make the length of a record useless as a predictor. Does it?
 
 # %% tags=["solution", "hide-cell"]
 for name, result in results.items():
-    auroc = result.score(result.rows["events"].to_numpy())["auroc"]
-    say(f"For {name}, length alone has an AUROC of {auroc}. Chance is 0.5.")
+    print(f"{name}: AUROC {result.score(result.rows['events'].to_numpy())['auroc']}")
 
 # %% [markdown]
-# **3.** Change the method: give the network only the last five events of each matched record. How
-# much of its score is left?
+# **3.** Give the network only the last five events of each matched record. How much of its score is
+# left?
 
 # %% tags=["solution", "hide-cell"]
 name, task = next(iter(tasks.items()))
-glance = task.network(max_words=5)
-kept = task.compare({CNN: glance})[CNN]["auroc"]
-say(f"""For {name}, AUROC is {kept}, against {results[name][CNN]["auroc"]} from the whole input.
-What remains is signal from just before the cut.""")
+glance = task.compare({CNN: task.network(max_words=5)})
+print(f"last five: {glance[CNN]['auroc']}\nall: {results[name][CNN]['auroc']}")
+
+# Whatever is left above 0.5 comes from just before the cut.

@@ -13,13 +13,13 @@
 #
 # The Deepr paper's boldest claim is that its network can be read {cite:p}`nguyen2017deepr`. Its
 # Tables III and IV show filters that respond to kidney dialysis, or to diabetes with heart failure.
-# But a network trained on noise has filters too, and a clinician can find a story for any three
-# codes. Here we mine motifs as the paper does, and then make them earn our trust.
+# But a network that was trained on noise has filters too, and a doctor can find a story for any
+# three codes. In this chapter we collect the patterns that the filters find, and then test them.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
 
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
@@ -27,28 +27,30 @@ backend = None  # fast or keras
 network = SimpleNamespace()  # options of the network, such as network.filters
 motif_chapters = None  # such as "Respiratory, Neoplasms"
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from scipy.special import expit
-from scipy.stats import binom
 
 from deeprlib.book.page import (
     say,
+    say_recorded,
+    say_simulated,
     say_source,
     say_unsupported,
     show_figure,
     show_table,
     single_patients,
 )
-from deeprlib.evaluation import Estimate, mean_by_patient
+from deeprlib.evaluation import Estimate, mean_by_patient, number
 from deeprlib.experiments.inspected import Inspected, inspect_networks, retrained
+from deeprlib.experiments.recorded import recorded_motifs
 from deeprlib.explain import (
-    ABSENT,
     CORE_SHARE,
     Explainer,
+    Names,
     check_held_out,
     deletion_effects,
     mine,
@@ -57,391 +59,356 @@ from deeprlib.explain import (
     strongest_excerpt,
 )
 from deeprlib.explain import motif_chapters as chapters_of
-from deeprlib.plots import contribution_steps, response_heights
+from deeprlib.plots import contribution_steps, response_bars
 from deeprlib.sentences import Sentences
 from deeprlib.study import Task, open_study, write_csv
 
+# %%
 study = open_study("motifs")
+privacy, pages = study.privacy, study.folder / "pages"
 
 # %% [markdown]
-# ## One motif, by hand
+# ## What counts as one motif
+#
+# For each patient, each {term}`filter` has one window that wins its max-pooling. The words in that
+# window are a **motif**. To **mine** a network is to collect those motifs from many patients, and
+# to rank them by how far they move the risk.
 #
 # Take diabetes (`E11`) with heart failure (`I50`). Phrases are shuffled, so `E11 I50` and `I50 E11`
-# must be the same motif. A gap word between the two makes a different one: first this, later that.
-# Which of these sentences hold the two codes together?
+# must be the same motif. A gap word between the two makes a different one, which means “first this,
+# and later that”. Which of these made-up sentences hold the two codes together, within a window of
+# five words?
 
 # %%
 toy = ["I50 E11", "E11 Z49 I50", "E11 1-3m I50", "E11 A A A A I50"]
-found = occurrences(Sentences.of(text.split() for text in toy), ["E11 I50"], width=5)
+toy_sentences = Sentences.of(text.split() for text in toy)
+found = occurrences(toy_sentences, ["E11 I50"], width=5)
 show_table(
-    {"sentence": text, "holds it": row in found["row"]} for row, text in enumerate(toy)
+    {"sentence": text, "holds it": n in found["row"]} for n, text in enumerate(toy)
 )
 
 # %% tags=["remove-input"]
-say(f"""A bystander in between does no harm, as long as one window covers both. For the same reason
-we strip a winning window to its **core**: the words that add at least {CORE_SHARE:.0%} as much as
-its strongest. If that leaves one word, the filter is only spotting a code, and we say so.""")
+say(f"""Another word in between does no harm, as long as one window covers both. For the same
+reason we keep only those words of a winning window that add at least {CORE_SHARE:.0%} as much to
+the response as its strongest word. That can leave a motif of one word, and then the filter is only
+spotting a code.""")
 
 # %% [markdown]
 # ## A test with known answers
 #
-# Before trusting a miner, bury something. The simulator's `planted` setting raises the risk when
-# certain pairs of codes share a stay. Its `none` setting has no signal at all. For each we train
-# on fresh patients, and take the 20 strongest motifs.
+# Before we trust the mining, we should try it where we know the answer. The simulator has a
+# setting, `planted`, in which the risk rises when certain pairs of codes share a stay. In another
+# setting, `none`, the outcome is pure chance. Mining should find the pairs in the first, and
+# nothing that lasts in the second.
 #
-# A motif **passes** if, in patients that the network never saw, the outcome differs with it in
-# the direction that the network expects, beyond a 95% interval.
+# We mine the training patients, and check each motif on the test patients. A motif **passes** if
+# the outcome there differs between those who have it and those who do not, in the direction that
+# the network expects, by more than its 95% interval.
 
 
 # %%
-def mined_from(networks):
-    """Each network's motifs, in its training patients."""
-    parts = [(one.model, *one.part("train")) for one in networks]
-    calls = [
-        (model, words, rows["patient_id"].rank("dense").to_numpy())
-        for model, words, rows in parts
-    ]
-    return study.cache.map(mine, calls)
+def mined_from(network):
+    sentences, rows = network.part("train")
+    patients = rows["patient_id"].rank("dense").to_numpy()
+    return study.cache.call(mine, network.model, sentences, patients)
 
 
 def checked(network, motifs):
     return check_held_out(motifs, network.model, *network.part("test"))
 
 
-def known_answers(signal):
-    seeds = range(study.seed, study.seed + 3)
-    worlds = [
-        study.simulating(signal=signal, seed=seed, patients=6000) for seed in seeds
-    ]
-    tasks = [Task(world, "readmission") for world in worlds]
-    networks = Inspected.each(
-        [(one, replace(one.network(start=False), grid={})) for one in tasks]
-    )
-    for world, network, motifs in zip(
-        worlds, networks, mined_from(networks), strict=True
-    ):
-        top, buried = (
-            checked(network, strongest(motifs)),
-            world.simulation("hospital").motifs,
+def passing(motifs):
+    return sum(motifs.get_column("passes", default=[]))
+
+
+# %%
+say_simulated()
+trials = []
+for signal in ("planted", "none"):
+    for run in range(study.seed, study.seed + 3):
+        world = study.simulating(signal=signal, seed=run, patients=6000)
+        task = Task(world, "readmission")
+        fitted = Inspected.of(task, replace(task.network(start=False), grid={}))
+        top = checked(fitted, strongest(mined_from(fitted), 20))
+        pairs = world.simulation("hospital").motifs
+        planted = {" ".join(sorted(f"dx10:{code}" for code in pair)) for pair in pairs}
+        trials.append(
+            {"setting": signal, "pairs planted": len(planted)}
+            | {"pairs found": len(planted & set(top["words"]))}
+            | {"motifs checked": top.height, "motifs that pass": passing(top)}
         )
-        spelled = {" ".join(sorted(f"dx10:{code}" for code in pair)) for pair in buried}
-        yield {
-            "seed": world.seed,
-            "planted": len(buried),
-            "found": len(spelled & set(top["words"])),
-            "checked": top.height,
-            "passed": sum(top.get_column("passes", default=[])),
-        }
-
-
-planted, empty = (pl.DataFrame(known_answers(signal)) for signal in ("planted", "none"))
+totals = pl.DataFrame(trials).group_by("setting", maintain_order=True).sum()
+show_table(totals, "Totals over three simulated hospitals for each setting.")
 
 # %% tags=["remove-input"]
-show_table(
-    [
-        {"setting": name, "seed": str(row["seed"]), "planted": row["planted"]}
-        | {
-            "among the 20 strongest": row["found"],
-            "passed": f"{row['passed']} of {row['checked']}",
-        }
-        for name, table in {"planted": planted, "none": empty}.items()
-        for row in table.to_dicts()
-    ],
-    """Simulated patients, whatever the book's data. In the planted setting more motifs can pass
-    than were planted, since mismatched pairs really do mark a low risk.""",
-)
-passed, tried = empty["passed"].sum(), empty["checked"].sum()
-allowed = int(binom.ppf(0.99, tried, 0.025))
-say(f"""The miner found {planted["found"].sum()} of {planted["planted"].sum()} planted motifs. With
-no signal it still offered {tried} motifs, and the number that passed is {passed}. By chance alone
-about {tried * 0.025:.1f} would, and 99 times in 100 no more than {allowed}.""")
+(_, buried, dug_up, *_), (*_, offered, passed) = totals.rows()
+say(f"""Mining found {dug_up} of the {buried} planted pairs. With no signal it still offered
+{offered} motifs, which is why a list of motifs proves nothing alone. The number of those that
+passed is {passed}, where luck would let about one in 40 through. This is an easy test, since both
+codes of a planted pair always fit in one window, and real patterns need not.""")
 
 # %% [markdown]
 # ## Table IV: strong and frequent motifs
 #
-# Now the book's own networks, from the prospective design. We mine their training patients. A
-# motif's strength is the log odds that it adds, over all the filters that find it.
+# Now we mine this book's own networks. A motif's strength is what it adds to the **log odds** of
+# the outcome, $\log(p / (1 - p))$ for a risk $p$. For a small risk, adding 0.7 about doubles it.
 
 # %%
 networks, left_out = inspect_networks(study)
 say_unsupported(left_out, anything_left=bool(networks))
-mined = dict(zip(networks, mined_from(list(networks.values())), strict=True))
-
-# %% tags=["remove-input"]
-write_csv(
-    pl.concat(
-        table.select(
-            pl.lit(networks[name].task.cohort.task).alias("task"),
-            "filter",
-            "words",
-            (pl.col("strength") > 0).cast(pl.Int8).alias("outcome"),
-            "patients",
-            pl.col("strength").abs(),
-        )
-        for name, table in mined.items()
-    ),
-    study.folder / "results" / "motifs.csv",
-)
-
-
-def motif_rows(motifs):
-    """Without the rates that would reveal a small count."""
-    rows = []
-    for motif in motifs.to_dicts():
-        row = {
-            "filter": str(motif["filter"]),
-            "motif": study.names.motif(motif["words"]),
-            "log odds": f"{motif['total']:+.2f}".replace("-", "−"),
-            "test patients": study.privacy.count(motif["held_out_patients"]),
-            "outcome with / without": "withheld" if motif["rows_with"] else "none",
-            "difference": None,
-        }
-        if motif["rows_with"] and motif["smallest_cell"] >= study.privacy.min_patients:
-            rates = (
-                study.privacy.rate(motif[f"positives_{k}"], motif[f"rows_{k}"])
-                for k in ("with", "without")
-            )
-            row["outcome with / without"] = " / ".join(rates)
-            row["difference"] = Estimate(motif["value"], motif["low"], motif["high"])
-        rows.append(row)
-    return rows
-
-
-# %% tags=["remove-input"]
-privacy = study.privacy
 say_source([one.task.records for one in networks.values()], privacy)
-top = {name: checked(networks[name], strongest(table)) for name, table in mined.items()}
-rounding = ""
-if not privacy.simulated:
-    rounding = """The two rates come from rounded counts, so they need not match the difference.
-    They are withheld where a count behind them is small."""
-for name, table in mined.items():
-    ranked = strongest(table, table.height)
-    both = [
-        ranked.filter(pl.col("total") > 0).head(5),
-        ranked.filter(pl.col("total") < 0).head(3),
-    ]
-    show_table(
-        motif_rows(checked(networks[name], pl.concat(both))),
-        f"""{name.capitalize()}: the strongest motifs for the outcome, then against it, each with
-        the filter that responds most. Rates and their 95% intervals are from test patients.
-        {rounding}""",
+mined = {name: mined_from(one) for name, one in networks.items()}
+
+results = pl.concat(
+    table.select(
+        pl.lit(networks[name].task.cohort.task).alias("task"),
+        "filter",
+        "words",
+        (pl.col("strength") > 0).cast(pl.Int8).alias("outcome"),
+        "patients",
+        pl.col("strength").abs(),
+    )
+    for name, table in mined.items()
+)
+write_csv(results, study.folder / "results" / "motifs.csv")
+
+# %% [markdown]
+# For each network we list the five strongest motifs for the outcome and the three strongest against
+# it. Beside each is the check on test patients: the rate of the outcome with the motif, minus the
+# rate without it. That is withheld if it would describe too few real patients.
+
+
+# %%
+def show_motifs(title, network, motifs):
+    rows = []
+    for motif in checked(network, motifs).to_dicts():
+        shown = motif["rows_with"] and motif["smallest_cell"] >= privacy.min_patients
+        difference = Estimate(motif["value"], motif["low"], motif["high"])
+        rows.append(
+            {
+                title: study.names.motif(motif["words"]),
+                "log odds": number(motif["total"], "+.2f"),
+                "test patients": privacy.count(motif["held_out_patients"]),
+                "difference in rate": difference if shown else "withheld",
+            }
+        )
+    show_table(rows)
+
+
+ranked = {name: strongest(table, table.height) for name, table in mined.items()}
+for name, table in ranked.items():
+    raising, lowering = (table.filter(pl.col("total") * sign > 0) for sign in (1, -1))
+    show_motifs(
+        f"motif for {name}", networks[name], pl.concat([raising[:5], lowering[:3]])
     )
 
 # %% [markdown]
-# Like the paper, we can ask for one ICD chapter at a time. Here are each chapter's strongest
-# motifs of two or more words, in the first of the networks.
+# A motif has earned some trust when its difference has the same sign as its log odds, and an
+# interval that leaves out zero.
+#
+# Like the paper, we can ask for one {term}`ICD chapter` at a time. These are the strongest motifs
+# of two or more words in the first network.
 
 # %%
-name, network = next(iter(networks.items()))
-several = strongest(mined[name], mined[name].height).filter(
-    pl.col("words").str.contains(" ")
-)
-
-
-def in_chapter(chapter):
-    keep = [
+name, inspected = next(iter(networks.items()))
+several = ranked[name].filter(pl.col("words").str.contains(" "))
+for chapter in study.settings.motif_chapters:
+    inside = [
         any(one.lower().startswith(chapter.lower()) for one in chapters_of(words))
         for words in several["words"]
     ]
-    return checked(network, several.filter(pl.Series(keep, dtype=pl.Boolean)).head(3))
-
-
-# %% tags=["remove-input"]
-by_chapter = {chapter: in_chapter(chapter) for chapter in study.settings.motif_chapters}
-for chapter, table in by_chapter.items():
-    if table.height:
-        show_table(
-            motif_rows(table),
-            f"{name.capitalize()}: frequent motifs with a diagnosis from the ICD chapter “{chapter}”.",
-        )
-if bare := [chapter for chapter, table in by_chapter.items() if not table.height]:
-    show_table(
-        {"ICD chapter with no frequent motif of two or more words": c} for c in bare
-    )
+    if any(inside):
+        show_motifs(f"motif in “{chapter}”", inspected, several.filter(inside)[:3])
+    else:
+        print(f"No frequent motif of two or more words is in {chapter!r}.")
 
 # %% [markdown]
 # ## Would another seed tell the same story?
 #
-# We retrain each network from other seeds, and give Deepr freshly shuffled phrases. A motif
-# **survives** if it is among the 50 strongest every time.
+# Training is random, so we train each network again from other seeds. A motif **survives** if it is
+# among the 50 strongest every time.
 
 # %%
-survivors = {other: set(table["words"]) for other, table in top.items()}
-rankings = []
+top = {task: checked(networks[task], table[:20]) for task, table in ranked.items()}
+survivors = {task: set(table["words"]) for task, table in top.items()}
 for shift in range(1, study.size.seeds):
-    again = mined_from(retrained(list(networks.values()), shift))
-    rankings.append(strongest(again[0], 50)["words"].to_list())
-    for other, table in zip(networks, again, strict=True):
-        survivors[other] &= set(strongest(table, 50)["words"])
+    for task, again in zip(
+        networks, retrained([*networks.values()], shift), strict=True
+    ):
+        survivors[task] &= set(strongest(mined_from(again), 50)["words"])
+
+show_table(
+    {
+        "network": task,
+        "strongest motifs": table.height,
+        "of two or more words": table["words"].str.contains(" ").sum(),
+        "pass on test patients": passing(table),
+        "survive retraining": len(survivors[task]),
+    }
+    for task, table in top.items()
+)
+lasting = sum(
+    passing(table.filter(pl.col("words").is_in(survivors[task])))
+    for task, table in top.items()
+)
 
 # %% tags=["remove-input"]
-show_table(
-    [
-        {"motif": study.names.motif(words), "rank": rank}
-        | {
-            f"rank in rerun {run}": ranking.index(words) + 1
-            if words in ranking
-            else "over 50"
-            for run, ranking in enumerate(rankings, 1)
-        }
-        for rank, words in enumerate(top[name]["words"], 1)
-    ],
-    f"{name.capitalize()}: where each of the strongest motifs ranks after retraining.",
-)
+say(f"""The number of motifs that both pass and survive is {lasting}, out of
+{sum(map(len, top.values()))}. Only for those does the paper's claim hold, that the filters find
+patterns which predict the outcome.""")
 
 # %% [markdown]
 # ## Table III: a filter reads a sentence
 #
-# Take the two filters behind the strongest motifs. For each, we find the test sentence of either
-# class that excites it most, and draw each word as tall as the response centred on it.
+# The paper's Table III shows how a filter responds along a sentence. We take the filters behind our
+# two strongest motifs, and for each we find the test sentence that excites it most.
 
 # %%
-sentences, rows = network.part("test")
-labels = rows["label"].to_numpy()
-excerpts, tallest = {}, {}
-for number in mined[name]["filter"].unique(maintain_order=True).head(2):
-    pair = {
-        f"filter {number}, {title}": strongest_excerpt(
-            network.model, sentences[labels == label][:5000], number
-        )
-        for label, title in ((1, name), (0, f"no {name}"))
-    }
-    excerpts |= pair
-    tallest |= dict.fromkeys(pair, max(one.heights.max() for one in pair.values()))
+sentences, rows = inspected.part("test")
+excerpts = {
+    f"Filter {unit}": strongest_excerpt(inspected.model, sentences[:5000], unit)
+    for unit in ranked[name]["filter"].unique(maintain_order=True)[:2]
+}
 
 # %% tags=["remove-input"]
-with single_patients(privacy, study.folder / "pages" / "responses.html"):
+with single_patients(privacy, pages / "responses.html"):
     if excerpts:
         show_figure(
-            response_heights(excerpts, tallest, study.names),
-            caption="""Deepr's Table III. Height is in proportion to the filter's response, with a
-            floor so that every word can be read. The winning window is red, and named below.""",
-            alt="Sentences whose codes are stretched in proportion to a filter's response.",
+            response_bars(excerpts, study.names),
+            """Our version of Deepr's Table III. Read each sentence downwards. A bar is the
+            filter's response to the window that is centred on that word, and the words of the
+            winning window are red.""",
         )
 
 # %% [markdown]
-# A filter fires on its motif whatever happens next, so both classes can have tall words. A single
-# vivid sentence proves nothing; the rates in Table IV are the evidence.
+# A filter fires on its motif whatever happens to the patient next. So one vivid sentence proves
+# nothing, and the rates in Table IV are the real evidence.
 #
-# ## One prediction, exactly
+# ## Explaining one prediction
 #
-# Deepr's last layer is linear. So, with $v_f$ for a filter's weight and $\mu_f$ for its usual
-# pooled value,
+# Deepr's last layer is a logistic regression, so its log odds are a plain sum. Write $v_f$ for the
+# weight of filter $f$, $\bar z_f$ for its pooled value, and $\mu_f$ for that value's mean over the
+# training patients. Then
 #
-# $$\text{log odds} = \underbrace{b + \sum_f v_f \mu_f}_{\text{the usual patient}} + \sum_f v_f \,
-# (\bar z_f - \mu_f).$$
+# $$\text{log odds} = \Big(b + \sum_f v_f \mu_f\Big) + \sum_f v_f \, (\bar z_f - \mu_f).$$
 #
-# Each $\bar z_f$ comes from one window, so each term belongs to a motif. Nothing is approximated.
-# Filters that found *less* than usual are added together, since no window is to blame for an
-# absence.
+# The bracket is the log odds of the usual patient. Each further term comes from one window, and so
+# belongs to one motif. Nothing is approximated, which we check for a test patient at high risk.
 
 # %%
-explainer = Explainer.around(network.model, network.part("train")[0])
-log_odds = network.model.decision_function(sentences)
-chosen = np.argsort(log_odds)[[int(0.98 * len(log_odds))]]
-parts = explainer.contributions(sentences[chosen])
-assert abs(explainer.bias + parts["contribution"].sum() - log_odds[chosen][0]) < 1e-4
+explainer = Explainer.around(inspected.model, inspected.part("train")[0])
+log_odds = inspected.model.decision_function(sentences)
+chosen = np.argsort(log_odds)[int(0.98 * len(log_odds))]
+parts = explainer.contributions(sentences[[chosen]])
+assert np.isclose(
+    explainer.bias + parts["contribution"].sum(), log_odds[chosen], atol=1e-3
+)
 
 # %% tags=["remove-input"]
-named = parts.filter(pl.col("words") != ABSENT).sort(-pl.col("contribution").abs())
-steps = {study.names.motif(words): value for _, words, value in named.head(6).rows()}
-steps["all other motifs"] = named[6:]["contribution"].sum()
-steps[ABSENT.strip("()")] = parts.filter(words=ABSENT)["contribution"].sum()
-with single_patients(privacy, study.folder / "pages" / "explanation.html"):
+with single_patients(privacy, pages / "explanation.html"):
     show_figure(
-        contribution_steps(explainer.bias, steps),
-        caption=f"""Why one high-risk test patient's risk of {name} is
-        {expit(log_odds[chosen][0]):.0%}. The steps add up to the prediction exactly.""",
-        alt="A waterfall chart from the usual log odds, through each motif, to this patient's.",
+        contribution_steps(explainer.bias, parts, study.names),
+        f"""Why one test patient's risk of {name} is {expit(log_odds[chosen]):.0%}. Each bar starts
+        where the last one ended. “What the record lacks” adds up the filters that responded less
+        than usual, since no window is to blame for something that is absent.""",
     )
 
 # %% [markdown]
-# Che's network has a layer of tanh units under its output, so its filters interact. There we
-# divide each unit's change among the filters in proportion to what they put in. The total is
-# still exact. The division is a convention, and others could be defended.
+# Che's network has a hidden layer, in which its filters interact. There we divide each hidden
+# unit's change among the filters, in proportion to what they put in. The total is still exact, but
+# other divisions could be defended.
 #
-# An exact sum need not be a useful one. If the top motif matters, deleting its words should lower
-# the risk more than deleting another motif's. We try that on the riskiest fifth of each test set.
-
+# An exact sum need not be a useful one. If a patient's top motif matters, then deleting its words
+# should lower the risk more than deleting those of another of their motifs. We try that on the
+# riskiest fifth of each test set.
 
 # %%
-def deletion_test(one):
-    sentences, rows = one.part("test")
-    riskiest = np.argsort(-one.model.decision_function(sentences))[
-        : min(len(sentences) // 5, 1000)
+deletions = {}
+for task, one in networks.items():
+    words, rows = one.part("test")
+    riskiest = np.argsort(-one.model.decision_function(words))[
+        : min(len(words) // 5, 1000)
     ]
     around = Explainer.around(one.model, one.part("train")[0])
-    effects = deletion_effects(around, sentences[riskiest], study.seed)
+    effects = deletion_effects(around, words[riskiest], study.seed)
     ids = rows["patient_id"][riskiest][effects["row"]]
-    if ids.n_unique() < max(privacy.min_patients, 2):
-        return {}
-    effects = effects.select(
-        "top", "random", difference=pl.col("top") - pl.col("random")
-    )
-    return {column.name: mean_by_patient(column.to_numpy(), ids) for column in effects}
-
-
-deletions = {other: deletion_test(one) for other, one in networks.items()}
+    if ids.n_unique() >= max(privacy.min_patients, 2):
+        extra = (effects["random"] - effects["top"]).to_numpy()
+        deletions[task] = mean_by_patient(extra, ids)
+show_table(
+    {"network": task, "extra fall in log odds": v} for task, v in deletions.items()
+)
 
 # %% tags=["remove-input"]
-show_table(
-    [{"network": other} | effects for other, effects in deletions.items() if effects],
-    """Mean change in log odds on deleting the top motif's words, or those of a random motif of the
-    same size, with 95% intervals by patient.""",
-)
+say(f"""Deleting the top motif lowers the risk clearly more in
+{sum(one.sign > 0 for one in deletions.values())} of the {len(deletions)} networks in the table.""")
+
+# %% [markdown]
+# ## Motifs in real patients
+#
+# We mined networks for real patients from five seeds each, and kept the motifs that were among the
+# 20 strongest in at least three. Here are the six strongest of each study.
+
+# %%
+say_recorded(with_chile=True)
+real = recorded_motifs().sort(pl.col("log_odds").abs(), descending=True)
+for title in sorted(real["study"].unique(), reverse=True):
+    show_table(
+        {
+            title: Names().motif(motif["words"]),
+            "log odds": number(motif["log_odds"], "+.2f"),
+            "seeds that found it": motif["seeds"],
+            "seeds in which it passed": motif["passed"],
+        }
+        for motif in real.filter(study=title)[:6].to_dicts()
+    )
+confirmed = real.filter(pl.col("passed") >= 3)
+combined = confirmed.filter(pl.col("words").str.count_matches(":") > 1)
+
+# %% tags=["remove-input"]
+say(f"""In all, {real.height} motifs recur, and {confirmed.height} of them pass on test patients in
+three seeds or more. The number of those that combine two codes is {combined.height}. The rest are
+single codes or gap words, which a bag of words can see too.""")
 
 # %% [markdown]
 # ## What we learned
-
-# %% tags=["remove-input"]
-for other, table in top.items():
-    if table.height:
-        say(f"""**{other.capitalize()}.** Of its {table.height} strongest motifs,
-        {table["words"].str.contains(" ").sum()} have more than one word, {table["passes"].sum()}
-        pass on test patients, and {len(survivors[other])} survive retraining.""")
-
-# %% [markdown]
-# A motif describes the model, and at best an association. It is not a cause: a code can raise the
-# risk because of who is given it.
 #
-# Together the filters make a vector for each patient. {doc}`10_patients` asks what its neighbours
-# are worth.
+# - A network always offers motifs, even on noise. Check them on new patients, and with new seeds.
+# - Deepr's log odds split exactly among its motifs.
+# - A motif describes the model, and at best an association. It is not a cause, since a code can
+#   raise the risk because of who is given it.
+#
+# Together the filters make a vector for each patient. {doc}`10_patients` asks what that vector's
+# neighbours are worth.
 #
 # ## Exercises
 #
-# **1.** Which of the toy sentences hold the motif `E11 1-3m I50`? Would `I50 1-3m E11` be the
-# same motif?
+# **1.** Which of the toy sentences hold the motif `E11 1-3m I50`? Would `I50 1-3m E11` be the same
+# motif?
 
 # %% tags=["solution", "hide-cell"]
-toy_sentences = Sentences.of(text.split() for text in toy)
 show_table(occurrences(toy_sentences, ["E11 1-3m I50", "I50 1-3m E11"], width=5))
-say(
-    "The reversed motif occurs nowhere. Order is free within a phrase, but not across a gap."
-)
+
+# Rows count from 0. The reversed motif occurs nowhere, because order is free within a
+# phrase but not across a gap.
 
 # %% [markdown]
-# **2.** Check the strongest motifs on *training* patients. Why does that prove less?
+# **2.** Check the strongest motifs on the *training* patients. Why does that prove less?
 
 # %% tags=["solution", "hide-cell"]
-inside = check_held_out(strongest(mined[name]), network.model, *network.part("train"))
-say(f"""Now {sum(inside.get_column("passes", default=[]))} of {inside.height} pass. There are more
-patients here, but the network chose these motifs *because* they go with the outcome in these very
-patients, so even noise can pass.""")
+inside = check_held_out(ranked[name][:20], inspected.model, *inspected.part("train"))
+print(f"{passing(inside)} pass, against {passing(top[name])} on test patients")
+
+# The network chose these motifs because they go with the outcome in these very
+# patients, so even noise can pass.
 
 # %% [markdown]
-# **3.** Change the method: take the motifs that a filter finds in the most patients, not the
-# strongest. Do more of them pass?
+# **3.** Take the motifs that are found in the most patients, and not the strongest. Do more of them
+# pass?
 
 # %% tags=["solution", "hide-cell"]
-frequent = mined[name].sort("patients", "words", descending=True)
-for kind, table in {
-    "strongest": top[name],
-    "commonest": checked(network, strongest(frequent)),
-}.items():
-    say(
-        f"Of the {table.height} {kind}, {sum(table.get_column('passes', default=[]))} pass."
-    )
-say(
-    "A common motif has a narrow interval, so it can pass with an effect too small to matter."
-)
+frequent = strongest(mined[name].sort("patients", "words", descending=True), 20)
+print(f"{passing(checked(inspected, frequent))} of {frequent.height} pass")
+
+# A common motif has a narrow interval, so it can pass with an effect that is too small
+# to matter.

@@ -11,38 +11,40 @@
 #
 # Do patients who look alike to the network go on to fare alike?
 #
-# Max-pooling turns a record of any length into one **patient vector**. The Deepr paper says that
-# patients with close vectors share not only a past but a future, and that bag of words does this
-# less well {cite:p}`nguyen2017deepr`. Its evidence is its Figure 2. You will draw that figure,
-# retrieve similar patients, and put the claim to a test.
+# Max-pooling turns a record of any length into one {term}`patient vector`. The Deepr paper says
+# that patients with close vectors share not only a past but a future, and that bag of words does
+# this less well {cite:p}`nguyen2017deepr`. Its evidence is a map of patients, its Figure 2. In this
+# chapter you will draw that map, look up similar patients, and test the claim.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
 
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
 backend = None  # fast or keras
 network = SimpleNamespace()  # options of the network, such as network.filters
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
 import numpy as np
 from scipy.stats import rankdata
 
 from deeprlib.book.page import (
+    how_it_fares,
     in_words,
     say,
+    say_recorded,
     say_source,
     say_unsupported,
     show_figure,
     show_table,
     single_patients,
-    standing,
 )
 from deeprlib.cohorts import MIN_PATIENTS
 from deeprlib.evaluation import score
 from deeprlib.experiments.inspected import inspect_networks
+from deeprlib.experiments.recorded import NEIGHBOURS, Record
 from deeprlib.explain import (
     MAP_POINTS,
     balanced_rows,
@@ -56,14 +58,15 @@ from deeprlib.explain import (
 from deeprlib.plots import cell_maps, intervals, patient_maps
 from deeprlib.study import open_study
 
+# %%
 study = open_study("patients")
-pages = study.folder / "pages"
+privacy, pages = study.privacy, study.folder / "pages"
 
 # %% [markdown]
-# ## One patient, by hand
+# ## A vote of neighbours, by hand
 #
-# Here are four past patients with known outcomes, and a new one. Each vector holds the responses
-# of two made-up filters. We rank the past patients by their cosine with the new one.
+# Here are four made-up past patients, whose outcomes we know, and a new one. Each vector holds the
+# responses of two filters. We rank the past patients by their {term}`cosine` with the new one.
 
 # %%
 past = np.array([[4.0, 0.0], [3.0, 1.0], [1.0, 2.0], [0.0, 3.0]])
@@ -73,8 +76,9 @@ cosines = past @ new / np.linalg.norm(past, axis=1) / np.linalg.norm(new)
 print(cosines.round(3))
 
 # %% [markdown]
-# The share of the nearest who had the outcome is a forecast for the new patient: the
-# **neighbours' vote**. The library finds the same two nearest.
+# The share of the nearest patients who had the outcome is a forecast for the new one. We call it
+# the **neighbours' vote**. The library finds the same two nearest patients, and one of the two had
+# the outcome.
 
 # %%
 found, _ = nearest_rows(new[None], past, k=2)
@@ -82,303 +86,229 @@ assert list(found[0]) == list(np.argsort(-cosines)[:2])
 print(outcomes[found].mean())
 
 # %% [markdown]
-# ## Two views of a patient
+# ## Three views of a patient
 #
-# We take Deepr's network for readmission and Che's for one disease, both from the prospective
-# design. Each is set against bag of words on the same sentences, where a patient's vector is the
-# count of each word. We search among one sentence of each training patient, so that nobody finds
-# themselves and no one person fills a list.
+# We take the network for readmission or, if these records cannot support it, the one for a disease.
+# We also fit the two bags of words to the same sentences.
 
 # %%
-ALL_VIEWS = ("bag of words", "binary bag of words", "network")
-VIEWS = ("bag of words", "network")  # the paper's two
-
-
-class PatientSpace:
-    """`library`, `queries` and `mapped` are positions among the cohort's rows."""
-
-    def __init__(self, network):
-        task = network.task
-        self.rows, self.labels, self.sentences = (
-            task.cohort.rows,
-            task.cohort.labels,
-            task.sentences,
-        )
-        bags = [
-            tuned.model
-            for (tuned,) in task.compare(task.bags_of_words()).tuned.values()
-        ]
-        self.models = dict(zip(ALL_VIEWS, [*bags, network.model], strict=True))
-        train, _, test = task.folds[0]
-        self.library = train[one_row_each(self.rows[train], study.seed)]
-        self.queries = test[rows_of_some_patients(self.rows[test], 10_000, study.seed)]
-        self.mapped = test[balanced_rows(self.rows[test], MAP_POINTS, study.seed)]
-
-    def vectors(self, view, rows):
-        model = self.models[view]
-        return (model if view == "network" else model["features"]).transform(
-            self.sentences[rows]
-        )
-
-    def risks(self, view, rows):
-        return self.models[view].predict_proba(self.sentences[rows])[:, 1].astype(float)
-
-    def neighbours(self, view, rows, k):
-        found, cosines = nearest_rows(
-            self.vectors(view, rows), self.vectors(view, self.library), k
-        )
-        return self.library[found], cosines
-
-    def score(self, risks):
-        ids = self.rows["patient_id"][self.queries]
-        return score(
-            self.labels[self.queries], risks, ids, study.size.resamples, study.seed
-        )
-
-
 networks, reasons = inspect_networks(study, diseases=1)
-say_unsupported(reasons, anything_left=bool(networks))
-spaces = {task: PatientSpace(network) for task, network in networks.items()}
+say_unsupported([] if networks else reasons, anything_left=bool(networks))
+inspected = next(iter(networks.values()))
+task = inspected.task
+say_source(task.records, privacy)
 
-# %% tags=["remove-input"]
-say_source([one.task.records for one in networks.values()], study.privacy)
+(counts,), (binary,) = task.compare(task.bags_of_words()).tuned.values()
+models = {"counts": counts.model, "binary": binary.model, "network": inspected.model}
+
+# %% [markdown]
+# Each model has its own **view** of a patient. For the network that is the patient vector, and for
+# a bag of words it is the row of counts, or of ones and zeros.
+
+# %%
+sentences, rows, labels = task.sentences, task.cohort.rows, task.cohort.labels
+train, _, test = task.folds[0]
+
+
+def vectors(view, chosen):
+    viewer = models[view] if view == "network" else models[view]["features"]
+    return viewer.transform(sentences[chosen])
+
+
+def risks(view, chosen):
+    return models[view].predict_proba(sentences[chosen])[:, 1].astype(float)
+
 
 # %% [markdown]
 # ## Figure 2: a map of patients
 #
-# t-SNE flattens the test patients' vectors, as it did the codes in {doc}`08_code_space`. As in the
-# paper, half of those drawn had the outcome, and each spot of the background takes the prediction
-# for the nearest point. A rare outcome seldom gets a risk above one half, so we divide the
-# predictions at their median.
-
+# We flatten the vectors with t-SNE, as we did the codes in {doc}`08_code_space`. As in the paper,
+# we draw test patients of whom half had the outcome, and we compare the counts with the network.
+# The paper shades the map by whether a risk is above one half. A rare outcome seldom gets such a
+# risk, so we ask whether it is above the median.
 
 # %%
-def flattened(space):
-    """For each view, the points on the map, and their risks' ranks from 0 to 1."""
-    calls = [(space.vectors(view, space.mapped), study.seed) for view in VIEWS]
-    return {
-        view: (points, (rankdata(space.risks(view, space.mapped)) - 0.5) / len(points))
-        for view, points in zip(VIEWS, study.cache.map(tsne, calls), strict=True)
-    }
+mapped = test[balanced_rows(rows[test], MAP_POINTS, study.seed)]
+enough = len(mapped) >= 2 * MIN_PATIENTS
+say_unsupported(["There are too few test patients for a map."] * (not enough), enough)
 
-
-maps = {
-    task: flattened(space)
-    for task, space in spaces.items()
-    if len(space.mapped) >= 2 * MIN_PATIENTS
-}
+maps = {}
+for view in ("counts", "network"):
+    points = study.cache.call(tsne, vectors(view, mapped), study.seed)
+    ranks = (rankdata(risks(view, mapped)) - 0.5) / len(mapped)  # from 0 to 1
+    maps[view] = points, ranks
 
 # %% tags=["remove-input"]
-for task in spaces:
-    if task not in maps:
-        say(f"**Left out.** The {task} cohort has too few test patients for a map.")
-if maps:
-    with single_patients(study.privacy, pages / "map.html"):
-        for task, views in maps.items():
-            show_figure(
-                patient_maps(
-                    {
-                        f"{task.capitalize()}: {view}": drawn
-                        for view, drawn in views.items()
-                    },
-                    spaces[task].labels[spaces[task].mapped],
-                ),
-                caption=f"""Test patients for {task}, placed by t-SNE of their word counts (left)
-                and of their patient vectors (right). Black points had the outcome and white ones
-                did not. The background is orange where the model puts the nearest patient above
-                the median risk, and blue elsewhere.""",
-                alt=f"Two maps of test patients for {task}, over regions of predicted risk.",
-            )
-
-# %% [markdown]
-# A point is a person, so on real records that figure stays private. The version to share pools
-# the points into boxes. It shows predictions only, since a box's outcomes could be a count of a
-# few people.
-
-# %% tags=["remove-input"]
-for task, views in maps.items():
+with single_patients(privacy, pages / "map.html"):
     show_figure(
-        cell_maps({f"{task.capitalize()}: {v}": map_cells(*views[v]) for v in VIEWS}),
-        caption=f"""The t-SNE maps of test patients for {task}, cut into boxes of at least
-        {MIN_PATIENTS} patients. Strong colours mean that patients who lie together get similar
-        predictions. Pale boxes hold middling risks, or a mix of high and low.""",
-        alt=f"Two maps for {task}, in boxes shaded from low predicted risk to high.",
+        patient_maps(maps, labels[mapped]),
+        f"""Our version of Deepr's Figure 2, for {task.name}. Each point is a test patient. The
+        background is orange where the model puts the nearest patient above the median risk.""",
     )
 
 # %% [markdown]
-# The paper sees a simpler boundary for the network. We can count: a patient is on a border when
-# the nearest other point is on the opposite side of the median.
-
-# %% tags=["remove-input"]
-show_table(
-    [
-        {"task": task}
-        | {
-            view: study.privacy.rate(
-                int(on_a_border(points, ranks > 0.5).sum()), len(ranks)
-            )
-            for view, (points, ranks) in views.items()
-        }
-        for task, views in maps.items()
-    ],
-    "The share of mapped patients who are on a border. Less means a simpler boundary.",
-)
-
-# %% [markdown]
-# But a tidy boundary only says that a model agrees with itself. The network's prediction is
-# computed from the very vector that we mapped, and it could be tidy and wrong.
-#
-# ## Retrieval
-#
-# Now we search the full vectors. The query is a test patient. Here are the
-# nearest to the mapped patient whom the network thinks most at risk.
+# Each point is a person, so with real records that figure stays private. The version that is safe
+# to share pools the points into boxes.
 
 # %%
-retrieved = {}
-for task, space in spaces.items():
-    candidates = space.mapped if len(space.mapped) else space.queries
-    query = candidates[[space.risks("network", candidates).argmax()]]
-    retrieved[task] = query[0], {v: space.neighbours(v, query, k=3) for v in VIEWS}
+boxes = {view: map_cells(points, ranks) for view, (points, ranks) in maps.items()}
+borders = {
+    view: privacy.rate(int(on_a_border(points, ranks > 0.5).sum()), len(ranks))
+    for view, (points, ranks) in maps.items()
+}
 
 # %% tags=["remove-input"]
-with single_patients(study.privacy, pages / "neighbours.html"):
-    for task, (query, views) in retrieved.items():
-        listed = [("the query", query, None)] + [
-            (f"by {view}", row, float(cosine))
-            for view, (rows, cosines) in views.items()
-            for row, cosine in zip(rows[0], cosines[0], strict=True)
-        ]
-        space = spaces[task]
-        show_table(
-            [
-                {
-                    "patient": who,
-                    "cosine": cosine,
-                    "outcome": bool(space.labels[row]),
-                    "words": len(space.sentences[row]),
-                    "last words": "; ".join(
-                        map(study.names.label, space.sentences[row][-4:])
-                    ),
-                }
-                for who, row, cosine in listed
-            ],
-            f"""A test patient for {task}, and the nearest training patients in each view. Cosines
-            can be compared within a view, but not between the two.""",
-        )
+show_figure(
+    cell_maps(boxes),
+    f"""The maps of test patients, cut into boxes of at least {MIN_PATIENTS}. A strong colour means
+    that the patients in a box get similar predictions. A pale box holds middling risks, or a mix
+    of high and low.""",
+)
+say(f"""The paper sees a simpler boundary between high and low risk for the network. To measure
+that, we counted the patients whose nearest point lies on the other side of the median. Their share
+is {borders["counts"]} for the counts and {borders["network"]} for the network, and a smaller share
+means a simpler boundary.""")
+
+# %% [markdown]
+# But a tidy boundary shows only that a model agrees with itself. The network's risk is computed
+# from the very vector that we mapped, so it could be tidy and wrong.
+#
+# ## Looking up similar patients
+#
+# Now we search the full vectors, among the training patients. We take one row of each, so that no
+# one person can fill a list. Here are the three who are nearest to the mapped patient whom the
+# network thinks most at risk.
+
+# %%
+voters = train[one_row_each(rows[train], study.seed)]
+
+
+def neighbours(view, chosen, k):
+    found, _ = nearest_rows(vectors(view, chosen), vectors(view, voters), k)
+    return voters[found]
+
+
+query = mapped[risks("network", mapped).argmax()]
+similar = [("the query", query)]
+for view in ("counts", "network"):
+    similar += [(f"by {view}", row) for row in neighbours(view, [query], k=3)[0]]
+
+with single_patients(privacy, pages / "neighbours.html"):
+    show_table(
+        {
+            "patient": who,
+            "outcome": bool(labels[row]),
+            "last words": "; ".join(map(study.names.word, sentences[row][-4:])),
+        }
+        for who, row in similar
+    )
 
 # %% [markdown]
 # ## Do neighbours share a future?
 #
-# One example proves nothing. If neighbours share a future, their vote should rank the test
-# patients by outcome, and AUROC measures that. We add a third view, the binary bag of words, which
-# notes only whether each word occurs. All three are scored on the same draws of patients, which
-# gives their paired differences an interval.
+# One example proves nothing. If neighbours do share a future, then their vote should rank the test
+# patients by outcome, and {term}`AUROC` measures that. We let the 50 nearest vote in each view. For
+# scale, we also score each model's own prediction.
 
 # %%
-K = 50
-futures, votes = {}, {}
-for task, space in spaces.items():
-    futures[task] = {
-        view: space.labels[space.neighbours(view, space.queries, K)[0]]
-        for view in ALL_VIEWS
-    }
-    votes[task] = {v: space.score(futures[task][v].mean(axis=1)) for v in ALL_VIEWS}
+asked = test[rows_of_some_patients(rows[test], 10_000, study.seed)]
+
+
+def scored(forecasts):
+    ids = rows["patient_id"][asked]
+    return score(labels[asked], forecasts, ids, study.size.resamples, study.seed)
+
+
+futures = {view: labels[neighbours(view, asked, k=50)] for view in models}
+votes = {view: scored(futures[view].mean(axis=1)) for view in models}
+direct = {view: scored(risks(view, asked)) for view in models}
+
+panels = {
+    "The neighbours' vote": {view: one["auroc"] for view, one in votes.items()},
+    "The model's own prediction": {view: one["auroc"] for view, one in direct.items()},
+}
+lead = min((votes["network"] - votes[bag])["auroc"] for bag in ("counts", "binary"))
+cost = (votes["network"] - direct["network"])["auroc"]
+
+# %% tags=["remove-input"]
+show_figure(intervals(panels, "AUROC"), f"How well each view foretells {task.name}.")
+say(f"""Here {in_words(lead, "the vote by patient vector", "the better vote by bag of words")}. So
+the paper's claim {how_it_fares(lead)}. And
+{in_words(cost, "that vote", "the network's own prediction")}.""")
 
 # %% [markdown]
-# For scale, we also score each model's own prediction for the same patients.
+# The contest is not even. The network was trained on the outcomes of the patients who vote, while
+# counts of words know nothing of outcomes. That is the paper's point, but it also means that
+# “similar” holds for this one outcome only.
+#
+# ## The vote on real patients
+#
+# Here is the same test for readmission in two sets of real patients, as the mean of five seeds.
 
 # %%
-direct = {
-    task: {view: space.score(space.risks(view, space.queries)) for view in ALL_VIEWS}
-    for task, space in spaces.items()
+say_recorded(with_chile=True)
+record, real = Record.read(), ["MEPS readmission", "Chile readmission"]
+ways = {"bow_lr_vote": "vote by counts", "bow_binary_vote": "vote by binary"}
+ways |= {"cnn_vote": "vote by network", "cnn": "network's own prediction"}
+show_table(
+    {"AUROC": title}
+    | {name: record.estimates(name, NEIGHBOURS)[model] for name in real}
+    for model, title in ways.items()
+)
+leads = {
+    name: min(record.lead(name, NEIGHBOURS, "cnn_vote", bag) for bag in list(ways)[:2])
+    for name in real
 }
 
 # %% tags=["remove-input"]
-ways = {"neighbours' vote": votes, "own prediction": direct}
-panels = {
-    task: {
-        f"{view}: {way}": scores[task][view]["auroc"]
-        for way, scores in ways.items()
-        for view in ALL_VIEWS
-    }
-    for task in spaces
-}
-show_figure(
-    intervals(panels, "AUROC", reference=dict.fromkeys(spaces, ("chance", 0.5))),
-    caption=f"""How well the outcomes of up to {K} nearest training patients rank the test patients,
-    when nearness is judged by either bag of words and by patient vectors. Below them is each
-    model's own prediction.""",
-    alt="AUROC with intervals for the neighbours' vote and the model's prediction, in each view.",
-)
+for name, lead in leads.items():
+    found = in_words(
+        lead, "The vote by patient vector", "the better vote by bag of words"
+    )
+    say(f"""**{name}.** {found}. The paper's claim {how_it_fares(lead)}.""")
 
 # %% [markdown]
 # ## What we learned
 #
-# These verdicts are computed from AUROC on this run's test patients.
-
-# %% tags=["remove-input"]
-differences = {}
-for task, vote in votes.items():
-    views = min((vote["network"] - vote[bag])["auroc"] for bag in ALL_VIEWS[:2])
-    itself = (vote["network"] - direct[task]["network"])["auroc"]
-    leads = {
-        "the better vote by bag of words": views,
-        "the network's own prediction": itself,
-    }
-    differences[task] = leads
-    say(f"**{task.capitalize()}.** {standing('The vote by patient vector', leads)}.")
-show_table(
-    [
-        {"task": task} | {f"minus {k}": v for k, v in one.items()}
-        for task, one in differences.items()
-    ],
-    "The vote by patient vector against each rival: paired differences in AUROC, with 95% intervals.",
-)
-
-# %% [markdown]
-# The contest is not even. The network was trained on the outcomes of the patients who vote, and
-# word counts know nothing of outcomes. That is the paper's point, but it also means that "similar"
-# holds for one outcome only. The intervals cover the luck of the test sample, not that of training
-# or of who votes.
+# - A patient vector lets us look up similar patients, which a doctor may find easier to weigh than
+#   a bare risk.
+# - A tidy map is not evidence. The neighbours' vote is.
+# - Compare the vote with the model's own prediction before using it as a forecast.
 #
 # So far we have taken the papers' methods as given. {doc}`11_audit` questions them.
 #
 # ## Exercises
+#
 # **1.** In the case by hand, what is the vote of three neighbours? Would doubling the new patient's
 # vector change it?
 
 # %% tags=["solution", "hide-cell"]
-once, twice = (
-    outcomes[nearest_rows(n * new[None], past, k=3)[0]].mean() for n in (1, 2)
-)
-say(f"""It is {once:.2f}, and {twice:.2f} after doubling. A cosine sees which filters respond, and
-ignores how strongly they all do.""")
+for factor in (1, 2):
+    print(f"{outcomes[nearest_rows(factor * new[None], past, k=3)[0]].mean():.2f}")
+
+# A cosine sees which filters respond, and ignores how strongly they all do.
 
 # %% [markdown]
 # **2.** Let fewer neighbours vote. How many does it take?
 
 # %% tags=["solution", "hide-cell"]
 show_table(
-    {"task": task, "neighbours": k}
-    | {v: space.score(futures[task][v][:, :k].mean(axis=1))["auroc"] for v in VIEWS}
-    for task, space in spaces.items()
-    for k in (1, 10, K)
+    {"neighbours": k, "AUROC": scored(futures["network"][:, :k].mean(axis=1))["auroc"]}
+    for k in (1, 10, 50)
 )
-say("""One neighbour's outcome is one toss of a weighted coin, however alike the two patients are.
-A handful of similar patients can illustrate a risk, but cannot estimate it.""")
+
+# One neighbour's outcome is one toss of a weighted coin, however alike the two patients
+# are. A handful of similar patients can illustrate a risk, but cannot estimate it.
 
 # %% [markdown]
-# **3.** Change the method: give bag of words a view of the outcome too, by weighting each word's
-# count with the size of its coefficient in the logistic regression. Does its vote improve?
+# **3.** Let the counts know about the outcome too, by weighting each word with the size of its
+# coefficient in the regression. Does their vote improve?
 
 # %% tags=["solution", "hide-cell"]
-for task, space in spaces.items():
-    weights = np.abs(space.models["bag of words"]["model"].coef_)
-    queries, library = (
-        space.vectors("bag of words", rows).multiply(weights).tocsr()
-        for rows in (space.queries, space.library)
-    )
-    found, _ = nearest_rows(queries, library, K)
-    vote = space.score(space.labels[space.library[found]].mean(axis=1))
-    gain = (vote - votes[task]["bag of words"])["auroc"]
-    say(f"For {task}, {in_words(gain, 'the weighted vote', 'the plain one')}.")
+weights = np.abs(models["counts"]["model"].coef_)
+weighted = (
+    vectors("counts", part).multiply(weights).tocsr() for part in (asked, voters)
+)
+found, _ = nearest_rows(*weighted, 50)
+change = scored(labels[voters[found]].mean(axis=1)) - votes["counts"]
+print(f"change in AUROC: {change['auroc']}")

@@ -12,15 +12,15 @@
 # How much of each paper's score comes from the patients, and how much from the way they were
 # chosen?
 #
-# Both papers pick their patients with hindsight. Here we undo that one change at a time, first on
-# records where there is nothing to predict. Then we ask of the prospective network what a clinical
-# reviewer would; {doc}`tripod` has the full list. Some models in this chapter cheat on purpose,
-# and none of those is written to `metrics.csv`.
+# Both papers pick their patients with hindsight. In this chapter we undo that one change at a time,
+# first on records in which there is nothing to predict. Then we make three other tempting mistakes
+# on purpose, and repair each. Last, we ask of the prospective models what a clinical reviewer would
+# ask; {doc}`tripod` has the full list. No model that cheats here is written to `metrics.csv`.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
 
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
@@ -29,16 +29,26 @@ network = SimpleNamespace()  # options of the network, such as network.filters
 min_events = None  # fewest events in an onset input
 subgroups = None  # further columns of `patients` to compare
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
 from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 
 from deeprlib.book.page import (
+    MADE_UP,
     in_words,
+    listed,
     say,
+    say_recorded,
+    say_simulated,
     say_source,
     say_unsupported,
     show_figure,
@@ -47,7 +57,6 @@ from deeprlib.book.page import (
 )
 from deeprlib.cohorts import (
     MIN_PATIENTS,
-    WASHOUT_DAYS,
     folds_for,
     from_any_time,
     held_off,
@@ -61,649 +70,663 @@ from deeprlib.cohorts import (
     washed_out,
 )
 from deeprlib.errors import if_supported
-from deeprlib.evaluation import net_benefit, top_precision
+from deeprlib.evaluation import net_benefit, number, score, top_precision
 from deeprlib.evaluation import subgroups as subgroups_of
 from deeprlib.experiments.inspected import Inspected, retrained
-from deeprlib.experiments.recorded import published
+from deeprlib.experiments.recorded import Record
 from deeprlib.experiments.walks import (
     LAST_WORDS,
     NETWORK,
     SHORTCUT,
     WALK_MODELS,
     supported_walks,
-    take_walks,
     walks_without_signal,
 )
 from deeprlib.models import lace_points
 from deeprlib.plots import decision_curves, walk_figure
 from deeprlib.sentences import onset_sentences, records_before
 from deeprlib.study import (
-    BAGS_OF_WORDS,
     LACE,
-    LENGTH,
     MODEL_NAMES,
     PLUS,
+    Task,
     Trial,
-    best_model,
     example_records,
     open_study,
     run_trials,
 )
 
+# %%
 study = open_study("audit")
 privacy = study.privacy
 
 # %% [markdown]
-# ## One patient, by hand
+# ## One made-up patient
 #
-# Patient A was readmitted, so Deepr's design makes him a case and draws any discharge of his but
-# the last. Here are the three it can draw.
+# The made-up patient A was readmitted, so Deepr's design makes him a case, and draws any of his
+# discharges but the last. Here are the three that it can draw, and whether a readmission really
+# followed each.
 
 # %%
 example = example_records()
 his = readmission_cohort(example).rows.filter(patient_id="A").head(3)
-show_table(his.select("index_time", "readmitted"))
+show_table(his.select("index_time", "readmitted"), MADE_UP)
 
 # %% [markdown]
-# All three get the label 1. No readmission followed the second. And the second and third come
-# after his first readmission, so the event to be predicted is in the input, with a short gap word
-# before it. A network can score well here by noticing what has already happened.
+# All three get the label 1, although no readmission followed the second. Worse, the second and
+# third come *after* his first readmission. The event that we claim to predict is already in the
+# sentence, with a short gap word before it. A model can score well here by noticing the past.
 #
-# ## A score from nothing
+# ## From each paper's design to the prospective one
 #
-# A **walk** starts at a paper's design and makes one change at each step, keeping the earlier
-# ones, until it reaches the prospective design.
+# We start at a paper's design and repair one flaw at each step, keeping the earlier repairs, until
+# we reach the {term}`prospective design`. We call that series a **walk**. These are the steps for
+# Deepr.
 #
-# | Deepr's walk | what changes |
+# | step | the flaw that it repairs |
 # |---|---|
-# | Label the discharge | The label says what followed the drawn discharge. |
-# | Allow a case's last discharge | Cases and controls draw by the same rule. |
-# | Heed death and follow-up | A discharge needs a living patient and data for the whole horizon. |
-# | Take every patient | The 1:1 sample goes, and the paper's split sizes with it. |
-# | Take every discharge | Drawing one needs hindsight too: it depends on how many are to come. |
+# | Label the discharge | The label said whether the patient was *ever* readmitted. |
+# | Allow a case's last discharge | Cases were drawn only from discharges that another stay followed. |
+# | Heed death and follow-up | Patients who died, or whom the records soon lost, passed for well. |
+# | Take every patient | Half of the sample had the outcome, which is far more than in life. |
+# | Take every discharge | Drawing one of a patient's discharges needs all to be known. |
 #
-# | Che's walk | what changes |
+# And these are the steps for Che's design.
+#
+# | step | the flaw that it repairs |
 # |---|---|
-# | Cut the controls too | Each is cut as far into observation as a random case is, and then matched. |
-# | Read the latest events | The last 250 before the cut, not the first 250. |
-# | Ask for fewer events | Only where the two designs have different minimums. |
-# | Take every control | The matching goes. |
-# | Cut at a landmark | Nobody is cut on the eve of diagnosis, and onset must fall in a window. |
+# | Cut the controls too | A case's record stopped at onset, while a control's ran to its end. |
+# | Read the latest events | The model read a record's first 250 events, and not its last. |
+# | Ask for fewer events | The two designs can ask for different lengths of record. |
+# | Take every control | Controls were matched to cases, whom nobody knows in advance. |
+# | Cut at a landmark | Each case was cut on the eve of the diagnosis. |
 #
-# Each step trains four models afresh: the network, the two bags of words, and a logistic regression
-# on the **length of the record alone**.
-#
-# We first walk through simulated records with the signal switched off. Everyone has the same
-# chance of an emergency, of diabetes and of death, whatever their record says. An honest design
-# must give an AUROC of one half.
+# At each step we train the network and the two bags of words afresh. We add a regression that knows
+# only the length of the record, since whatever that one scores cannot be medicine. Each `trial`
+# below holds one step's cohort and its models.
+
 
 # %%
-from_nothing = take_walks(walks_without_signal(study))
+def take(walk):
+    results = {}
+    for step, trial in walk.trials().items():
+        fitted = run_trials(walk.paper.study, {step: trial}) if trial else {}
+        results[step] = fitted.get(step)  # None where there are too few patients
+    return results
 
 
-# %% tags=["remove-input"]
-def aurocs(walked, note):
+def aurocs(steps):
     return {
-        f"{name.capitalize()}{note}": {
-            step: {
-                label: one[key]["auroc"] for key, label in WALK_MODELS.items() if one
-            }
-            for step, one in steps.items()
+        step: {
+            name: result[key]["auroc"] for key, name in WALK_MODELS.items() if result
         }
-        for name, steps in walked.items()
+        for step, result in steps.items()
     }
 
 
-def ends(steps):
-    first, *_, last = steps.values()
-    return {"the paper design": first, "the prospective design": last}
+def largest_fall(scores):
+    steps = list(scores)
+    falls = -np.diff([scores[step].value for step in steps])
+    return steps[falls.argmax() + 1], falls.max()
 
-
-def network_at_ends(steps):
-    return " and ".join(
-        f"{one[NETWORK]['auroc']} in {design}"
-        for design, one in ends(steps).items()
-        if one
-    )
-
-
-show_figure(
-    walk_figure(aurocs(from_nothing, ": simulated, no signal")),
-    caption="""Simulated patients with nothing to predict, whatever the data of the rest of this
-    book. Read downwards. Any real distance from the dashed line was made by the design, though
-    about one interval in twenty misses it by luck. These models have no word2vec and no tuning, and
-    learn from a small share of the patients so that most can be tested.""",
-    alt="AUROC of four models at each step from the papers' designs to the prospective one, on "
-    "simulated records with no signal.",
-)
 
 # %% [markdown]
-# ## The walk
+# ### A score from nothing
 #
-# Now the same steps on this book's records. We audit one disease, and use no hold-off. A step
-# borrows its word vectors and penalties from the design whose splits it shares.
+# We first walk through simulated records with the signal switched off. Everyone has the same chance
+# of an emergency and of diabetes, whatever their record says, so an honest study must find an AUROC
+# of 0.5.
+
+# %%
+say_simulated()
+from_nothing = {walk.name: take(walk) for walk in walks_without_signal(study)}
+panels = {f"{name}, no signal": aurocs(steps) for name, steps in from_nothing.items()}
+ends = {
+    name: [result[NETWORK]["auroc"] for result in steps.values() if result]
+    for name, steps in from_nothing.items()
+}
+
+# %% tags=["remove-input"]
+show_figure(
+    walk_figure(panels),
+    """AUROC at each step, on simulated patients with nothing to predict. Read downwards. Any real
+    distance from the dashed line was made by the design, though about one interval in twenty
+    misses it by luck.""",
+)
+for name, (first, *_, last) in ends.items():
+    say(f"""For {name}, the network scores {first} in the paper's design and {last} in the
+    prospective one.""")
+    if first.low > 0.5:
+        say(
+            """So the paper's design gives a score above chance where there is nothing to find."""
+        )
+
+# %% [markdown]
+# ### This book's records
+#
+# Now we take the same steps on this book's records, for readmission and for one disease.
 
 # %%
 walks, left_out = supported_walks(study)
 say_source(map(study.records, ("hospital", "claims")), privacy)
 say_unsupported(left_out, anything_left=bool(walks))
-walked = take_walks(walks)
+walked = {walk.name: take(walk) for walk in walks}
+
+falls = {}
+for name, steps in walked.items():
+    show_table(
+        {f"AUROC for {name}": step} | (found or {"The paper's network": "too few"})
+        for step, found in aurocs(steps).items()
+    )
+    scores = {
+        step: result[NETWORK]["auroc"] for step, result in steps.items() if result
+    }
+    if len(scores) == len(steps):
+        falls[name] = largest_fall(scores)
 
 # %% tags=["remove-input"]
-show_figure(
-    walk_figure(aurocs(walked, ": simulated" * privacy.simulated)),
-    caption="""From each paper's design, at the top, to the prospective one. The test patients
-    change between steps, so these intervals are not paired. A step can also raise the score: a 1:1
-    sample leaves out many of the easy negatives, and matching hides what it matches on.""",
-    alt="AUROC of the network, bag of words and record length at each step of each walk.",
-)
+for name, (step, fall) in falls.items():
+    if fall > 0:
+        say(f"""For {name}, the network's score falls most, by {fall:.3f}, at “{step}”. The flaw
+        which that step repairs, in the tables of steps above, is the one that flattered it
+        most.""")
 
 # %% [markdown]
-# ### What gives the label away?
+# The test patients change from step to step, so a small move can be luck. A step can also raise the
+# score. Matching, for example, gives cases and controls the same age and length of record, so a
+# model cannot use those until the matching goes.
 #
-# We count the patients whom each of Deepr's choices touches. We also give each design a model that
-# is nearly blind: one that sees only how many codes and gap words a sentence has or, for onset,
-# only its last few events.
+# How many patients do Deepr's flaws touch? The last two can be counted only if the records give
+# deaths, or have an end.
 
-# %% tags=["remove-input"]
+# %%
 sampled = [walk.paper for walk in walks if not walk.paper.too_small]
 for task in sampled:
     if task.name == "readmission":
-        flaws = paper_flaws(task.records, task.cohort)
         show_table(
-            [
-                {"in Deepr's design": flaw, "share": privacy.rate(*counts)}
-                for flaw, counts in flaws.items()
-            ],
-            """The dead, and those soon out of sight, pass for patients who stayed well. Each can be
-            counted only if the records give deaths, or have an end.""",
+            {"in Deepr's design": flaw, "share": privacy.rate(*counts)}
+            for flaw, counts in paper_flaws(task.records, task.cohort).items()
         )
-show_table(
-    [
-        {
-            "study": f"{name}, {design}",
-            "the blind model sees": "length and gaps"
-            if name == "readmission"
-            else f"the last {LAST_WORDS} events",
-            "its AUROC": one[SHORTCUT]["auroc"],
-            "the network's lead": (one[NETWORK] - one[SHORTCUT])["auroc"],
-        }
-        for name, steps in walked.items()
-        for design, one in ends(steps).items()
-        if one
-    ],
-    "How much the network adds to a nearly blind model: paired differences, with 95% intervals.",
-)
 
 # %% [markdown]
-# ### Does word2vec leak?
+# ### Real patients
 #
-# Che's vectors seem to come from everyone's whole record, test patients and the disease's own
-# codes included. This book leaves out the test patients. A stricter rule also stops each record at
-# onset. We try all three on the same matched cohort.
+# Here are both walks on real people, as the mean of five seeds.
 
 # %%
-LEAKY, STRICT = (
-    "Everyone's whole records (a leak)",
-    "Training patients' records before onset",
-)
+say_recorded()
+record, real, real_falls = Record.read(), {}, {}
+for name in ("MEPS readmission", "MEPS diabetes"):
+    found = {
+        s: record.estimates(name, d) for s, d in record.designs(name, "step").items()
+    }
+    real[name] = {
+        step: {title: one[key[0]] for key, title in WALK_MODELS.items()}
+        for step, one in found.items()
+    }
+    real_falls[name] = largest_fall({step: one["cnn"] for step, one in found.items()})
 
+# %% tags=["remove-input"]
+show_figure(walk_figure(real), "AUROC at each step from the papers' designs, in MEPS.")
+for name, (step, fall) in real_falls.items():
+    say(f"For {name} the network's largest fall is {fall:.3f}, at “{step}”.")
 
-def by_word2vec_corpus(task):
+# %% [markdown]
+# The first step of Deepr's walk changes nothing but the label. So the score that is lost there came
+# from “predicting” readmissions that had already happened, or that came too late to count. The
+# score returns when every patient is taken, since most patients have a single stay and are easy to
+# call safe.
+#
+# ### Two more checks on Che's design
+#
+# From here on we return to this book's records. Che's word2vec seems to have read everyone's whole
+# record, the test patients' included. Ours reads only the training patients. A stricter rule would
+# also stop each record at onset. We try all three.
+
+# %%
+matched, leaks = [task for task in sampled if task.rules], {}
+for task in matched:
     records, kinds = task.records, ["diagnosis", "medication"]
     everyone = records.patients.select("patient_id")
     first_codes = onsets(records, task.rules.target)
-    cuts = everyone.join(
-        first_codes, on="patient_id", how="left", maintain_order="left"
-    )
+    cuts = everyone.join(first_codes, "patient_id", "left", maintain_order="left")
     cut = pl.when("prevalent").then(date.min).otherwise("onset").fill_null(date.max)
+    whole = records_before(records, everyone, kinds)
     before = records_before(records, cuts.with_columns(index_time=cut), kinds)
     starts = {
-        LEAKY: task.learn_vectors(
-            records_before(records, everyone, kinds), owners=None
+        "everyone (a leak)": task.learn_vectors(whole, owners=None),
+        "training patients": task.vectors,
+        "training patients, before onset": task.learn_vectors(
+            before, cuts["patient_id"]
         ),
-        "Training patients' whole records": task.vectors,
-        STRICT: task.learn_vectors(before, owners=everyone["patient_id"]),
     }
-    return task.compare({name: task.network(start) for name, start in starts.items()})
-
-
-matched = [task for task in sampled if task.rules]
-corpora = {task.name: by_word2vec_corpus(task) for task in matched}
+    result = task.compare({name: task.network(start) for name, start in starts.items()})
+    show_table(
+        {"word2vec reads": name, "AUROC": result[name]["auroc"]} for name in starts
+    )
+    leaky, _, strict = result.scores.values()
+    leaks[task.name] = (leaky - strict)["auroc"]
 
 # %% tags=["remove-input"]
-show_table(
-    {
-        f"{name}: word2vec reads": key[0],
-        "AUROC": one[key]["auroc"],
-        "minus the strictest": None
-        if key[0] == STRICT
-        else (one[key] - one[STRICT])["auroc"],
-    }
-    for name, one in corpora.items()
-    for key in one.scores
-)
+for name, leak in leaks.items():
+    say(
+        f"""For {name}, {in_words(leak, "the network with the leak", "the strictest one")}."""
+    )
 
 # %% [markdown]
-# ### Is early prediction early?
-#
-# A hold-off drops the cases with short records, so the rows of Che's Table 3 describe different
-# people. A **fixed** cohort keeps, at every hold-off, only the matched sets that survive the
-# longest. And a first code soon after observation starts may belong to an old illness. A
+# A {term}`hold-off` drops the cases with short records, so the rows of Che's Table 3 describe
+# different people. A **fixed** cohort keeps, at every hold-off, only those who remain at the
+# longest. And a first code that comes soon after the records start may belong to an old illness. A
 # **washout** keeps only the cases who were first watched for a year without one.
 
-
 # %%
-def by_cohort(task):
+for task in matched:
     cohorts = {}
     for days in (0, 90, 180):
         rules = replace(task.rules, holdoff_days=days)
-        cohort = onset_cohort(
+        cohorts["as in the paper", days] = onset_cohort(
             task.records, task.cohort.task, rules, "paper", study.seed
         )
-        cohorts["shrinking", days] = cohort
-    cohorts |= {
-        ("fixed", days): held_off(cohorts["shrinking", 180], days)
-        for days in (0, 90, 180)
-    }
-    cohorts["washed out", 90] = washed_out(cohorts["shrinking", 90])
-    trials, network = {}, task.network()
+    longest = cohorts["as in the paper", 180]
+    cohorts |= {("fixed", days): held_off(longest, days) for days in (0, 90, 180)}
+    cohorts["with a washout", 90] = washed_out(cohorts["as in the paper", 90])
+
+    trials = {}
     for name, cohort in cohorts.items():
         words = onset_sentences(task.records, cohort, task.rules.target.kinds)
         folds = folds_for(cohort, study.seed, task.pooled)
-        trials[name] = Trial(cohort, folds, {NETWORK: replace(network, inputs=words)})
-    return run_trials(study, trials)
-
-
-holdoffs = {task.name: by_cohort(task) for task in matched}
-
-# %% tags=["remove-input"]
-show_table(
-    [
+        trials[name] = Trial(
+            cohort, folds, {NETWORK: replace(task.network(), inputs=words)}
+        )
+    show_table(
         {
-            "disease": name,
-            "cohort": kind,
-            "hold-off": days,
-            "cases": privacy.count(int(one.cohort.labels.sum())),
-            "the network's AUROC": one[NETWORK]["auroc"],
+            f"cohort for {task.name}": f"{kind}, {days} days",
+            "cases": privacy.count(int(result.cohort.labels.sum())),
+            "AUROC": result[NETWORK]["auroc"],
         }
-        for name, cohorts in holdoffs.items()
-        for (kind, days), one in cohorts.items()
-    ],
-    f"""Che's design, with 95% intervals. The washout is {WASHOUT_DAYS} days. A cohort with too few
-    patients is not listed.""",
-)
+        for (kind, days), result in run_trials(study, trials).items()
+    )
 
 # %% [markdown]
-# ## Against stronger rivals
+# If the fixed cohort's scores change as the paper's cohorts' do, then the change is due to the
+# hold-off and not to who was left. If the washout lowers the score, some “new” cases were old ones.
 #
-# From here on we follow one study: readmission, if the data allows. Neither paper tried a model of
-# how much care a patient has had. We add four rivals to the two bags of words:
+# ## Three tempting mistakes
 #
-# - **Record length alone.**
-# - **LACE** {cite:p}`vanwalraven2010lace` gives points for the **L**ength of the stay, an **A**cute
-#   (unplanned) admission, **C**omorbidity and recent **E**mergencies. Comorbidity means the
-#   patient's other diseases, scored after {cite:t}`charlson1987index`. LACE was made for death or
-#   readmission within 30 days, so we refit the step from points to risk.
-# - **Logistic regression on care** and **LightGBM on care**, which is boosted trees
-#   {cite:p}`ke2017lightgbm`, see the codes, each stay and visit, how recent they are, and age and
-#   sex where the records give them. That is more than the network is given.
-#
-# The network of {doc}`12_beyond`, **Deepr+**, is told as much as those two. It stands here because
-# it is often the model that is saved, and the saved model is the one that must pass the audit.
-#
-# Each model with a penalty or a size to choose is tuned for log loss, as in {doc}`05_readmission`.
+# From here on we follow one prospective study, which is readmission if the records allow it.
 
 # %%
 usable = [walk for walk in walks if not walk.prospective.too_small]
-if not usable:
-    say_unsupported(["The rest needs a prospective cohort."], anything_left=False)
+say_unsupported(["The rest needs a prospective cohort."] * (not usable), bool(usable))
 paper, task = usable[0].paper, usable[0].prospective
+
 simple, left_out = task.simple_models()
 candidates = simple | task.contenders()
 result = task.compare(candidates)
 study.report(result)
-
-# %% tags=["remove-input"]
-say_unsupported(left_out)
-network = result.key("cnn")
-kept = best_model(task, *(result.tuned[key][0] for key in (network, PLUS)))
-saved = network if isinstance(kept, str) else result.key(kept.card.model)
-say(
-    kept
-    if isinstance(kept, str)
-    else f"""Of the two networks, the one that the next chapter
-saves is “{MODEL_NAMES[saved[0]]}”. The tables below have it before its last calibration, and the
-book's first page after."""
-)
-leads = {key: (result[network] - result[key])["auroc"] for key in candidates}
-del leads[network]
-show_table(
-    [
-        {
-            "model": MODEL_NAMES[key[0]],
-            "AUROC": result[key]["auroc"],
-            "the network's lead": leads.get(key),
-            "AUPRC": result[key]["auprc"],
-            "Brier score": result[key]["brier"],
-        }
-        for key in candidates
-    ],
-    f"""{task.outcome.capitalize()} in the prospective design, with 95% intervals from resampling
-    patients. The lead is a paired difference in AUROC. The Brier score is the mean squared error of
-    the risks, so less is better.""",
-)
-if LACE in candidates and "emergency" not in task.records.events["setting"]:
-    say("""These records hold no emergency visits, so LACE counts only earlier unplanned admissions
-    as emergencies, and may do worse than it could.""")
+cnn = result.key("cnn")
 
 # %% [markdown]
-# ### Would another seed agree?
+# ### Splitting by row
 #
-# An interval covers the luck of the test sample. For the luck of training we train the network
-# again, from other seeds and, for Deepr, other shuffles. {doc}`09_motifs` does the same for the
-# motifs.
-
+# The commonest mistake in this field is to shuffle the *rows* into training and test sets. One
+# patient's rows look alike and tend to end alike, so a flexible model can score by recognising the
+# patient. We show it with a random forest, on simulated patients, by cross-validating once by row
+# and once by patient.
 
 # %%
-def large_enough(rows):
-    return rows.select(rarer_outcome()).item() >= MIN_PATIENTS
+say_simulated()
+demo = Task(study.simulating(patients=4000), "readmission")
+X = CountVectorizer(analyzer=list, binary=True).fit_transform(demo.sentences)
+y, patient = demo.cohort.labels, demo.cohort.rows["patient_id"].to_numpy()
 
+forest = RandomForestClassifier(50, random_state=study.seed)
+by_row = KFold(5, shuffle=True, random_state=study.seed).split(X)
+by_patient = list(GroupKFold(5).split(X, groups=patient))
+wrong, right = (
+    cross_val_score(forest, X, y, cv=folds, scoring="roc_auc").mean()
+    for folds in (by_row, by_patient)
+)
+print(f"split by row: {wrong:.3f}\nsplit by patient: {right:.3f}")
 
-metrics = {"paper": ("accuracy", "accuracy"), "prospective": ("auroc", "AUROC")}
-tuned = {} if paper.too_small else {paper: paper.compare(paper.papers_models())}
-compared, gains = tuned | {task: result}, {}
-first = [
-    Inspected.chosen(one, one.network(), c.tuned[network][0])
-    for one, c in compared.items()
-]
-runs = [first, *(retrained(first, shift) for shift in range(1, study.size.seeds))]
-for (one, comparison), *again in zip(compared.items(), *runs, strict=True):
-    test, (metric, _) = one.folds[0].test, metrics[one.cohort.design]
-    fold = comparison.on(np.arange(len(test)), one.bags_of_words())
-    if large_enough(fold.rows):
-        better = max(fold.scores.values(), key=lambda bag: bag[metric])
-        risks = (run.model.predict_proba(run.sentences[test])[:, 1] for run in again)
-        gains[one] = [fold.score(found) - better for found in risks]
+# %% [markdown]
+# Only the second number tells how the forest would do on people it has never met. That is why every
+# split in this book is by patient.
+#
+# ### Ranking all the folds together
+#
+# With several folds it is tempting to put all their risks in one list, and compute one AUROC. But
+# each fold has a model of its own. A fold that happens to hold many readmissions leaves fewer to
+# train on, so its model gives everyone a lower risk. In one list, that looks like bad ranking. The
+# harm is greatest when a strong penalty leaves the risks close together.
+
+# %%
+risks, fold = np.empty(len(y)), np.empty(len(y), int)
+for turn, (learn, held_out) in enumerate(by_patient):
+    cautious = LogisticRegression(C=0.0001).fit(X[learn], y[learn])
+    risks[held_out], fold[held_out] = cautious.predict_proba(X[held_out])[:, 1], turn
+
+together = roc_auc_score(y, risks)
+apart = np.mean([roc_auc_score(y[fold == n], risks[fold == n]) for n in range(5)])
+assert np.isclose(apart, score(y, risks, folds=fold)["auroc"].value)
+print(f"all in one list: {together:.3f}\nmean of the folds: {apart:.3f}")
+
+# %% [markdown]
+# The predictions are the same in both lines. The repair is to score each fold alone and average, as
+# the library does.
+#
+# ### Reporting one lucky seed
+#
+# An interval covers the luck of the test sample, but training has luck of its own. We return to
+# this book's records, and train the network again from other seeds.
+
+# %%
+test = task.folds[0].test
+first_fold = result.on(np.arange(len(test)), task.bags_of_words())
+runs = [Inspected.chosen(task, task.network(), result.tuned[cnn][0])]
+runs += [retrained(runs[:1], shift)[0] for shift in range(1, study.size.seeds)]
+
+gains = []
+if first_fold.rows.select(rarer_outcome()).item() >= MIN_PATIENTS:
+    bag = max(first_fold.scores.values(), key=lambda scores: scores["auroc"])
+    for run in runs:
+        scores = first_fold.score(run.model.predict_proba(run.sentences[test])[:, 1])
+        gains.append((scores - bag)["auroc"])
+show_table(
+    {"run": n, "lead over bag of words": gain} for n, gain in enumerate(gains, 1)
+)
 
 # %% tags=["remove-input"]
+if gains:
+    say(f"""Someone who kept the best run would report a lead of
+    {number(max(gains).value, "+.3f")}, and someone unlucky {number(min(gains).value, "+.3f")}. The
+    repair is to fix the seeds beforehand and report their mean, as all our recorded results do.""")
+
+# %% [markdown]
+# ## Against stronger rivals
+#
+# Neither paper tried a model that knows how much healthcare a patient has used. We compare the
+# network with five more models.
+#
+# - **Record length alone** is a regression on the number of words.
+# - **LACE** {cite:p}`vanwalraven2010lace` is a score that hospitals add up by hand. It gives points
+#   for the **L**ength of the stay, an **A**cute (unplanned) admission, **C**omorbidity, and recent
+#   **E**mergencies. Comorbidity means the patient's other diseases, scored after
+#   {cite:t}`charlson1987index`.
+# - **Regression** and **LightGBM** {cite:p}`ke2017lightgbm`, which is a sum of small decision
+#   trees, read the **full timeline**. That is every code, stay and visit with its date, and the
+#   patient's age and sex. It is more than the paper's network is given.
+# - **Deepr+** is the network of {doc}`12_beyond`, and reads the full timeline too.
+#
+# The **Brier score** is the mean squared error of the risks, so less is better.
+
+# %%
+say_unsupported(left_out)
+leads = {key: (result[cnn] - result[key])["auroc"] for key in candidates if key != cnn}
 show_table(
-    [
-        {"gain in": f"{title}, {one.cohort.design} design"}
-        | {f"seed {study.seed + n}": run[metric] for n, run in enumerate(runs)}
-        | {"spread": float(np.ptp([run[metric].value for run in runs]))}
-        for one, runs in gains.items()
-        for metric, title in [metrics[one.cohort.design]]
-    ],
-    "The network minus the better bag of words: paired differences, and their range over the seeds.",
+    {
+        task.name: MODEL_NAMES[key[0]],
+        "AUROC": result[key]["auroc"],
+        "AUPRC": result[key]["auprc"],
+        "Brier score": result[key]["brier"],
+    }
+    for key in candidates
 )
-if paper in gains and paper.name == "readmission":
-    theirs = {(m, v): value for m, v, value in published("deepr_table_1").rows()}
-    reach = 1.96 * gains[paper][0].standard_error("accuracy")
-    say(f"""The paper reports a gain in accuracy of
-    {theirs[network] - theirs["bow_lr", "with time"]:.3f}, on its 1,660 test patients. With the
-    {privacy.count(tuned[paper].rows.height)} here, the luck of the test sample alone gives such a
-    gain a 95% interval that reaches {reach:.3f} to either side.""")
+
+# %% tags=["remove-input"]
+named = {f"“{MODEL_NAMES[key[0]]}”": lead for key, lead in leads.items()}
+say(f"By paired differences in AUROC, {standing('the network of the paper', named)}.")
+if LACE in candidates and "emergency" not in task.records.events["setting"]:
+    say(
+        """These records hold no emergency visits, so LACE counts only unplanned stays as such."""
+    )
 
 # %% [markdown]
 # ## Would acting on it help?
 #
-# Risks are **calibrated** if they can be taken at their word. We regress the outcome on their log
-# odds. A **slope** under 1 means that they are too extreme, and an **intercept** under 0 that they
-# are too high. A ward that can follow up only a few patients cares more about **precision**: the
-# outcome rate among those at highest risk.
+# To check {term}`calibration` we regress the outcome on each model's log odds. The **slope** should
+# be 1, and less means that the risks are too extreme. The **intercept** should be 0, and less means
+# that they are too high. A ward that can follow up only a tenth of its patients cares more about
+# the {term}`precision` among that tenth.
 
 
 # %%
 def in_use(result, key):
     least = privacy.least_of_each_outcome
-    tops = top_precision(result.rows, result.risks[key], (0.05, 0.1), least)
+    (top,) = top_precision(result.rows, result.risks[key], [0.1], least)
     return result.calibration(key)._asdict() | {
-        f"precision, top {share}%": top or "withheld"
-        for share, top in zip((5, 10), tops, strict=True)
+        "precision, top tenth": top or "withheld"
     }
 
 
+found = {MODEL_NAMES[key[0]]: in_use(result, key) for key in candidates}
+show_table({"model": name} | row for name, row in found.items())
+off = [
+    f"“{name}”"
+    for name, row in found.items()
+    if row["intercept"].sign or row["slope"].low > 1 or row["slope"].high < 1
+]
+
 # %% tags=["remove-input"]
-overall = privacy.rate_of(result.rows)
-show_table(
-    [{"model": MODEL_NAMES[key[0]]} | in_use(result, key) for key in candidates],
-    f"""Calibration and precision, with 95% intervals, before any recalibration. Flagging at random
-    would have a precision of {overall}.""",
-)
+say(f"""Flagging at random would have a precision of {privacy.rate_of(result.rows)}. The risks are
+measurably off for {listed(off) or "none of the models"}. A model that is saved is corrected once
+more.""")
 
 # %% [markdown]
-# Whoever flags patients at a risk of one in five accepts four false alarms for each true one. So
-# each false alarm costs a quarter of a true one, and what is left is the **net benefit**
-# {cite:p}`vickers2006decision`. A model is of use only where it beats both flagging everyone and
-# flagging nobody.
+# Is a model worth using at all? Someone who acts at a risk of one in five accepts four false alarms
+# for each true one. So to them a false alarm costs a quarter of what a true one gains. True alarms
+# minus that cost is the **net benefit** {cite:p}`vickers2006decision`. A model is of use only where
+# it beats both flagging everyone and flagging nobody.
+
+# %%
+compared = [PLUS, cnn, result.key("bow_binary"), *[LACE] * (LACE in candidates)]
+bins = {MODEL_NAMES[key[0]]: result.bins(key) for key in compared}
+
+usual = result.labels.mean()
+threshold = np.array([max(round(2 * usual / (1 + usual), 2), 0.01)])  # twice the odds
+benefits = {
+    name: 100 * net_benefit(one, threshold).item() for name, one in bins.items()
+}
+best = max(benefits, key=benefits.get)
 
 # %% tags=["remove-input"]
-order = dict.fromkeys([saved, network, *(key for key in candidates if key != LENGTH)])
-bins = {MODEL_NAMES[key[0]]: result.bins(key) for key in order}
 show_figure(
     decision_curves(bins),
-    caption="""Decision curves, in true alarms per 100 predictions after paying for the false ones.
-    Whole bins of patients are flagged, which makes the curves a little rough.""",
-    alt="Net benefit against the risk threshold for each model, and for flagging everyone or nobody.",
+    "Decision curves: the net benefit of each model at each threshold. Higher is better.",
+)
+say(f"""For someone who acts at a risk of {threshold.item():.0%}, the best of these is “{best}”.
+Its net benefit is {number(benefits[best], ".1f")}, which is like finding that many outcomes in
+every 100 patients with no false alarms.""")
+
+# %% [markdown]
+# What if a hospital used the network from the paper's design? It learned from a sample in which the
+# outcome was common {cite:p}`reps2021design`. We try it on those prospective test patients whom it
+# has not seen.
+
+# %%
+fresh = new_to(paper.cohort, task.cohort.rows["patient_id"][test], study.seed)
+both = result.on(fresh, keys=[])
+if not paper.too_small and both.rows.select(rarer_outcome()).item() >= MIN_PATIENTS:
+    sources = {"paper": paper.compare(paper.papers_models()), "prospective": result}
+    for design, source in sources.items():
+        model = source.tuned[cnn][0].model
+        found = model.predict_proba(task.sentences[test[fresh]])[:, 1]
+        both.add(("cnn", design), found.astype(float))
+show_table(
+    {"trained in": f"{key[1]} design", "AUROC": both[key]["auroc"]} | in_use(both, key)
+    for key in both.scores
 )
 
-# %% [markdown]
-# ### The paper design's network, at the true prevalence
-#
-# A model trained on a balanced sample has learned that the outcome is common
-# {cite:p}`reps2021design`. We take the network from the paper design to the prospective test
-# patients, leaving out any that it learned from.
-
-# %%
-both, test = None, task.folds[0].test
-fresh = new_to(paper.cohort, task.cohort.rows["patient_id"][test], study.seed)
-if tuned and large_enough(result.rows[fresh]):
-    both = result.on(fresh, keys=[])
-    for design, source in {"paper": tuned[paper], "prospective": result}.items():
-        model = source.tuned[network][0].model
-        both.add(
-            ("cnn", design),
-            model.predict_proba(task.sentences[test[fresh]])[:, 1].astype(float),
-        )
-else:
-    say_unsupported(["Too few test patients are new to the networks of both designs."])
-
 # %% tags=["remove-input"]
-if both:
-    threshold = np.array([round(2 * both.labels.mean() / (1 + both.labels.mean()), 2)])
-    show_table(
-        [
-            {"trained in": f"{key[1]} design", "AUROC": both[key]["auroc"]}
-            | {
-                name: value
-                for name, value in in_use(both, key).items()
-                if name != "precision, top 5%"
-            }
-            | {"net benefit": 100 * net_benefit(both.bins(key), threshold).item()}
-            for key in both.scores
-        ],
-        f"""The two networks on the same prospective rows. Net benefit is per 100 predictions, at a
-        threshold of {threshold.item():.0%}, which is about twice the usual odds.""",
-    )
+if both.risks:
+    say(f"""The network from the paper's design gives a mean risk of
+    {both.risks["cnn", "paper"].mean():.0%}, where the rate of the outcome is
+    {privacy.rate_of(both.rows)}. Its risks cannot be used as they are.""")
+else:
+    say("Too few test patients are new to the networks of both designs.")
 
 # %% [markdown]
-# ## For whom, and for how long?
+# ## For whom does it work?
 #
-# An average can hide a group that is served badly. The `subgroups` setting adds columns of your
-# own to sex and age.
+# An average can hide a group that is served badly. We score Deepr+ within each sex and band of age,
+# and within any columns that the `subgroups` setting names. AUROC is often lower inside an age
+# band, because age no longer helps there. An intercept above 0 means that a group's risks are too
+# low.
 
 # %%
-groups, any_left_out, trees = [], False, result.key("boosted_trees")
-for trait, members, some_left_out in subgroups_of(
-    result.rows, task.records.patients, study.settings.subgroups
-):
-    any_left_out |= some_left_out
+groups = []
+traits = subgroups_of(result.rows, task.records.patients, study.settings.subgroups)
+for trait, members, _ in traits:
     for group, rows in members.items():
-        part = result.on(rows, [saved, trees])
+        part = result.on(rows, [PLUS])
         groups.append(
             {
                 "group": f"{trait}: {group}",
                 "patients": privacy.count(part.rows["patient_id"].n_unique()),
-                "outcome rate": privacy.rate(int(part.labels.sum()), len(rows)),
-                f"AUROC, {MODEL_NAMES[saved[0]]}": part[saved]["auroc"],
-                "AUROC, LightGBM": part[trees]["auroc"],
-                "the former's intercept": part.calibration(saved).intercept,
+                "outcome rate": privacy.rate_of(part.rows),
+                "AUROC": part[PLUS]["auroc"],
+                "intercept": part.calibration(PLUS).intercept,
             }
         )
+show_table(
+    groups, f"A group needs {MIN_PATIENTS} patients with each outcome to be listed."
+)
+misjudged = sum(bool(row["intercept"].sign) for row in groups)
 
 # %% tags=["remove-input"]
-if groups:
-    show_table(
-        groups,
-        """Test patients by group, with 95% intervals. AUROC is often lower inside an age band,
-        where age no longer helps. An intercept above 0 means that the group's risks are too
-        low.""",
-    )
-if any_left_out:
-    say(
-        "Groups with under 11 patients of either outcome, or past a trait's 12 largest, are left out."
-    )
-elif not groups:
-    say_unsupported(["The records give no sex, date of birth or other group."])
+say(f"""The risks are measurably too high or too low in {misjudged} of these {len(groups)}
+groups.""")
 
 # %% [markdown]
-# A model in use has learned only from the past. So we test on the latest 30% of prediction
-# times, and learn only from labels that were known before that period began. No patient is on both
-# sides. For comparison, each model also learns from equally many rows of any date.
+# Here is the same for readmission in real patients, as the mean of five seeds.
 
 # %%
-cohort, horizon, periods = task.cohort, timedelta(task.horizon_days), None
-early, left_out = if_supported(split_by_time, cohort, horizon)
-if early:
-    plain = {key: one.without_vectors() for key, one in candidates.items()}
-    folds = {"past": early, "any": from_any_time(cohort, early, study.seed)}
-    found = run_trials(
-        study, {name: Trial(cohort, [fold], plain) for name, fold in folds.items()}
-    )
-    if len(found) == len(folds):
-        periods = found["past"], found["any"]
-    else:
-        left_out = [
-            "The records hold too few patients, or too short a period, to split by time."
-        ]
+say_recorded()
+name = "MEPS readmission"
+real_groups = [
+    {
+        "group": group,
+        "AUROC": record.estimates(name, design)["deepr_plus"],
+        "intercept": record.estimates(name, design, "intercept")["deepr_plus"],
+    }
+    for group, design in record.designs(name, "group").items()
+]
+show_table(real_groups)
+worst, *_, best = sorted(real_groups, key=lambda row: row["AUROC"])
 
 # %% tags=["remove-input"]
+say(f"""Deepr+ ranks best in the group “{best["group"]}”, and worst in “{worst["group"]}”, where
+its AUROC is {worst["AUROC"].value:.2f}. A hospital that serves mostly the second group should
+expect that figure, and not the overall one.""")
+
+# %% [markdown]
+# ## Does it last?
+#
+# A model in use has learned only from the past. So, in this book's records again, we test on the
+# latest 30% of the predictions, and train only on outcomes that were known before that period
+# began. To see what that costs, we also train on equally many rows from any date.
+#
+# Word2vec and the search over penalties would have seen the later period, so these models go
+# without both. Deepr+ is pre-trained only on the days before that period.
+
+# %%
+cohort, periods = task.cohort, {}
+early, left_out = if_supported(split_by_time, cohort, timedelta(task.horizon_days))
+if early:
+    plain = {key: candidates[key].without_vectors() for key in (cnn, PLUS)}
+    opens = cohort.rows["index_time"][early.test].min()
+    until = {"past": opens and opens.date() - timedelta(1), "any": None}
+    folds = {"past": early, "any": from_any_time(cohort, early, study.seed)}
+    trials = {
+        name: Trial(
+            cohort, [fold], plain | {PLUS: task.pretrained(plain[PLUS], until[name])}
+        )
+        for name, fold in folds.items()
+    }
+    periods = run_trials(study, trials)
+    left_out += ["There are too few patients to split by time."] * (len(periods) < 2)
 say_unsupported(left_out)
-if periods:
-    past, any_time = periods
+
+ageing = {}
+if len(periods) == 2:
+    past, any_date = periods["past"], periods["any"]
+    ageing = {key: (past[key] - any_date[key])["auroc"] for key in plain}
     show_table(
-        [
-            {
-                "model": MODEL_NAMES[key[0]],
-                "AUROC, from the past": past[key]["auroc"],
-                "minus from any date": (past[key] - any_time[key])["auroc"],
-                "intercept": past.calibration(key).intercept,
-            }
-            for key in candidates
-        ],
-        """A split by time, with 95% intervals. Word2vec and the grid search would have seen the
-        later period, so these models go without both.""",
+        {
+            "trained on the past": MODEL_NAMES[key[0]],
+            "AUROC": past[key]["auroc"],
+            "minus training on any date": ageing[key],
+            "intercept": past.calibration(key).intercept,
+        }
+        for key in plain
     )
+
+# %% tags=["remove-input"]
+if ageing:
+    worse = [
+        f"“{MODEL_NAMES[key[0]]}”" for key, change in ageing.items() if change.sign < 0
+    ]
+    say(f"""Learning only from the past clearly lowers the AUROC of
+    {listed(worse) or "neither model"}. An intercept away from 0 means that the level of risk has
+    drifted.""")
 
 # %% [markdown]
 # ## What we learned
-
-# %% tags=["remove-input"]
-for name, steps in from_nothing.items():
-    scores = steps["The paper's design"][NETWORK]
-    finding = "makes no score that we can detect"
-    if scores["auroc"].value > 0.5 + 3 * scores.standard_error("auroc"):
-        finding = "makes a score"
-    elif scores["auroc"].low > 0.5:
-        finding = "is just above chance, which could be luck"
-    say(f"""**From nothing, {name}.** The paper design {finding}. On simulated patients with no
-    signal the network gets {network_at_ends(steps)}.""")
-for name, steps in walked.items():
-    found = {step: one[NETWORK]["auroc"].value for step, one in steps.items() if one}
-    moves = dict(zip(list(found)[1:], np.diff(list(found.values())), strict=True))
-    text = f"**The walk, {name}.** The network gets {network_at_ends(steps)}."
-    if len(found) == len(steps):
-        step = max(moves, key=lambda step: abs(moves[step]))
-        kind = "rise" if moves[step] > 0 else "fall"
-        text += f" Its largest move is a {kind} of {abs(moves[step]):.3f}, at “{step}”."
-    say(text)
-for one in corpora.values():
-    leak = (one[LEAKY] - one[STRICT])["auroc"]
-    say(f"**Word2vec.** {in_words(leak, 'The leaky corpus', 'the strictest')}.")
-named = {key: MODEL_NAMES[key[0]] for key in leads}
-rivals = {
-    n if n.startswith(("LACE", "Light", "Deepr")) else n.lower(): leads[key]
-    for key, n in named.items()
-    if key[0] not in BAGS_OF_WORDS
-} | {"the better bag of words": result.lead(network)}
-say(f"**Rivals.** In prospective AUROC {standing('the network', rivals)}.")
-for key in dict.fromkeys([network, saved]):
-    slope, intercept = result.calibration(key)
-    sound = slope.low <= 1 <= slope.high and intercept.sign == 0
-    say(f"""**Calibration.** {MODEL_NAMES[key[0]]} has a slope of {slope:.2f} and an intercept of
-    {intercept:.2f}, so its risks
-    {"show no clear miscalibration" if sound else "are measurably off"}.""")
-if periods:
-    ageing = (past[network] - any_time[network])["auroc"]
-    say(f"""**Time.** {in_words(ageing, "The network from the past", "the one from any date")}.
-    Its intercept in the later period is {past.calibration(network).intercept:.2f}.""")
-
-# %% [markdown]
-# A walk shows what a design *can* do, on these records. It cannot say how much of the published
-# scores was made that way, since the papers' data is private. The size of each step also depends on
-# the order of the steps. And all of this is one source of data: only another hospital's records can
-# show that a model travels. {doc}`12_beyond` gives the network what its rivals were given.
+#
+# - The way that patients are chosen can give a good score where there is nothing to predict. Try
+#   your design on noise.
+# - Split by patient, score each fold alone, and report the mean of seeds that you fixed beforehand.
+# - A useful model must beat simple rivals, give risks that can be taken at their word, and do so
+#   for every group and in later years.
+#
+# A walk shows what a design *can* do. It cannot say how much of the published scores was made that
+# way, since the papers' data is private. And only another hospital's records can show that a model
+# works elsewhere. {doc}`12_beyond` gives the network what its rivals were given.
 #
 # ## Exercises
 #
-# **1.** Work out patient A's LACE points at his second discharge. The episode began as an emergency
-# and lasted ten nights. He has had a heart attack and has diabetes, and his last emergency was ten
-# weeks earlier.
+# **1.** Work out the made-up patient A's LACE points at the end of his second episode. It began as
+# an emergency and lasted ten nights. He has had a heart attack and has diabetes, and his last
+# emergency was ten weeks earlier.
 
 # %% tags=["solution", "hide-cell"]
 points = lace_points(example, his[1])
-show_table(points.with_columns(total=points.sum_horizontal()))
+show_table(points.with_columns(total=points.sum_horizontal()), MADE_UP)
 
 # %% [markdown]
-# **2.** Of 100 discharges a model flags 20, and 8 of those come back. Is it worth using for someone
-# who would act at a risk of 25%? At 50%?
+# **2.** Of 100 patients a model flags 20, and 8 of those come back. Is it worth using for someone
+# who would act at a risk of 25%? And at 50%?
 
 # %% tags=["solution", "hide-cell"]
 for risk in (0.25, 0.5):
-    benefit = 8 - 12 * risk / (1 - risk)
-    answer = "better" if benefit > 0 else "worse"
-    say(f"At {risk:.0%} the net benefit is {benefit:g}: {answer} than flagging nobody.")
+    print(f"at {risk:.0%} the net benefit is {8 - 12 * risk / (1 - risk):g}")
+
+# Flagging nobody has a net benefit of 0, so the model helps the first person and not
+# the second.
 
 # %% [markdown]
-# **3.** Does the network owe its score from nothing to convolutions? Compare it with bag of words
-# and record length in Deepr's design.
+# **3.** Each step of a walk also fitted a nearly blind model, `SHORTCUT`. For readmission it sees
+# only how many codes and gap words a sentence has, and for onset only the last `LAST_WORDS` events.
+# How much does the network add to it?
 
 # %% tags=["solution", "hide-cell"]
-start = from_nothing["readmission"]["The paper's design"]
-leads = {
-    "the better bag of words": start.lead(NETWORK),
-    "record length alone": start.lead(NETWORK, [LENGTH]),
-}
-for rival, lead in leads.items():
-    say(f"With no signal, {in_words(lead, 'the network', rival)}.")
+print("LAST_WORDS =", LAST_WORDS)
+show_table(
+    {"step": f"{name}: {step}", "the network's lead": one.lead(NETWORK, [SHORTCUT])}
+    for name, steps in walked.items()
+    for step, one in steps.items()
+    if one
+)
 
 # %% [markdown]
-# **4.** Change the method: repair the paper design's network without retraining. Shift its log odds
-# from the prevalence that it learned to that of the prospective training patients. What does that
-# mend, and what not?
+# **4.** Repair the paper design's network without training it again. Shift its log odds from the
+# rate that it learned to the rate among the prospective training patients. What does that mend?
 
 # %% tags=["solution", "hide-cell"]
-from scipy.special import expit, logit
-
-if both:
+if both.risks:
     learned, true = (t.cohort.labels[t.folds[0].train].mean() for t in (paper, task))
-    odds = logit(both.risks["cnn", "paper"].astype(float))
-    shifts = 0.0, float(logit(true) - logit(learned))
-    for shift in shifts:
-        both.add(("shifted", shift), expit(odds + shift))
-    show_table(
-        {"log odds shifted by": shift} | both.calibration(("shifted", shift))._asdict()
-        for shift in shifts
-    )
-say("A shift moves the intercept. It cannot mend the slope, or the ranking.")
+    odds = logit(both.risks["cnn", "paper"]) + logit(true) - logit(learned)
+    both.add(("shifted", ""), expit(odds))
+    show_table([both.calibration(("shifted", ""))._asdict()])
+
+# A shift moves the intercept. It cannot mend the slope or the ranking.

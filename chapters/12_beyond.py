@@ -9,16 +9,18 @@
 # %% [markdown]
 # # Beyond the papers: Deepr+
 #
-# Can the network do better if it knows about time?
+# Can the network do better if it knows about time, and learns from more than its labels?
 #
-# Both papers end by asking for that. Max-pooling keeps each filter's single best window, so it
-# cannot tell one emergency visit from ten, nor last week's from last year's. You will see that
-# blind spot, mend it, and test the result against strong rivals that are told just as much.
+# Max-pooling keeps only each filter's best window. So it cannot tell one emergency visit from ten,
+# nor last week's from last year's. And a study with 80 cases can teach a network very little. In
+# this chapter we mend both. We add a part that counts, and we first train that part on everything
+# else that happens in the records. We call the result **Deepr+**, and test it against strong rivals
+# that are told just as much.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
 
-data = None  # a folder of records; None simulates them
+data = None  # a folder of records; without one, they are simulated
 config = None  # a YAML file of settings
 size = None  # small, default or paper
 seed = None
@@ -28,15 +30,17 @@ min_events = None  # fewest events in an onset input
 labels = None  # a MEDS label table, for an outcome of your own
 features = None  # further columns of the stay or the patient
 
-# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide"}
+# %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
 import numpy as np
 import polars as pl
 
 from deeprlib import DeeprClassifier
 from deeprlib.book.page import (
+    MADE_UP,
     in_words,
     listed,
     say,
+    say_recorded,
     say_source,
     say_unsupported,
     show_figure,
@@ -45,10 +49,17 @@ from deeprlib.book.page import (
     standing,
 )
 from deeprlib.book.summary import keep_and_summarise
-from deeprlib.experiments.ablation import ablate, changes, likeness_to_counting
-from deeprlib.explain import ABSENT, Explainer
-from deeprlib.plots import intervals
-from deeprlib.sentences import care_timelines, word_counts
+from deeprlib.cohorts import TARGETS
+from deeprlib.experiments.ablation import ablate, changes
+from deeprlib.experiments.recorded import (
+    MEAN_OF_DISEASES,
+    PRETRAINING,
+    UNSEEN_YEARS,
+    Record,
+)
+from deeprlib.explain import Explainer
+from deeprlib.plots import contribution_steps, intervals
+from deeprlib.sentences import care_timelines, lessons_from, word_counts
 from deeprlib.study import (
     CARE_LR,
     MODEL_NAMES,
@@ -60,13 +71,14 @@ from deeprlib.study import (
     task_names,
 )
 
+# %%
 study = open_study("beyond")
 
 # %% [markdown]
-# ## The blind spot, by hand
+# ## The blind spot
 #
-# Take a Deepr with any weights at all. Once a word has filled the widest window, more of it adds no
-# new window, so the patient vector cannot change.
+# Take a Deepr with any weights at all. Once a word has filled the widest window, more of that word
+# adds no new window, so the {term}`patient vector` cannot change.
 
 # %%
 five, fifty = ["visit"] * 5, ["visit"] * 50
@@ -74,121 +86,157 @@ deepr = DeeprClassifier(epochs=1, min_count=1).fit([five, fifty], [0, 1])
 print("the same vector:", np.array_equal(*deepr.transform([five, fifty])))
 
 # %% [markdown]
-# ## A timeline of care
+# ## The full timeline
 #
-# Deepr+ reads a fuller sentence. Every stay and every visit opens with words for the kind of care.
-# Each code gives its category, and then itself in full. Every word keeps its date. Here is how
-# patient A's ends, at his last discharge.
+# Deepr+ reads a fuller sentence, which we call the **full timeline**. It has every stay and every
+# visit, and each opens with words that say what kind of care it was. Each code appears as its
+# {term}`category` and then in full. And every word keeps its date. Here is how the made-up patient
+# A's timeline ends, at his last discharge.
 
 # %%
 example = example_records()
-last = example.admissions.filter(patient_id="A").select(
-    "patient_id", index_time="discharged"
-)[-1]
-timeline = care_timelines(example, last)
-ago = timeline.now[0] - timeline.days[timeline.positions()]
-show_table(pl.DataFrame({"word": timeline[0], "days ago": ago}).tail(10))
+stays = example.admissions.filter(patient_id="A")
+timeline = care_timelines(
+    example, stays.select("patient_id", index_time="discharged")[-1]
+)
+days_ago = timeline.now[0] - timeline.days[timeline.positions()]
+show_table(pl.DataFrame({"word": timeline[0], "days ago": days_ago}).tail(12), MADE_UP)
 
 # %% [markdown]
-# Age, sex and the time for which the patient has been observed come with it as facts of that day,
-# where the records give them. So do any further columns that the `features` setting names.
+# The patient's age and sex come with it, and so does the length of time for which they have been
+# observed, and any column that the `features` setting names.
 #
-# ## The counting path
+# ## Counts that fade
 #
-# Beside the convolutions we add a second path, which counts. An occurrence from $d$ days ago counts
-# $2^{-d/h}$, where $h$ is a **half-life**. Count A's unplanned stays with a half-life of 60 days.
+# Beside the convolutions we add a **counting path**. It counts each word, but lets the past fade:
+# an occurrence from $d$ days ago counts $2^{-d/h}$, where $h$ is the **half-life**. Let us count
+# A's unplanned stays with a half-life of 60 days.
 
 # %%
 unplanned = np.array(timeline[0]) == "stay:unplanned"
-by_hand = (0.5 ** (ago[unplanned] / 60)).sum()
-counted = word_counts(timeline, half_life=60)[
-    0, timeline.lexicon.index("stay:unplanned")
-]
-assert np.isclose(by_hand, counted)
-print(f"days ago: {ago[unplanned]}, count: {by_hand:.2f}")
+by_hand = (0.5 ** (days_ago[unplanned] / 60)).sum()
+
+counted = word_counts(timeline, half_life=60)
+assert np.isclose(by_hand, counted[0, timeline.lexicon.index("stay:unplanned")])
+print(f"days ago: {days_ago[unplanned]}, count: {by_hand:.2f}")
 
 # %% [markdown]
-# The path counts each word $w$ three times over: today, lately, and always. It also notes whether
-# the word ever occurred, and it does the same for each family of words, such as all visits. Every
-# count $c$ gets a weight $u$, and the sum joins the convolutions' log odds:
+# Today's stay counts in full, and the two old ones hardly at all. The path counts each word $w$
+# with three half-lives $h$, which amount to “today”, “lately” and “ever”, and it also notes whether
+# the word occurs at all. Every count $c$ gets a weight $u$, and the sum is added to what the
+# filters $f$ contribute:
 #
-# $$
-# \text{log odds} = b + \sum_f v_f \, \bar z_f + \sum_{w,h} u_{w,h} \log(1 + c_{w,h})
-# $$
+# $$\text{log odds} = b + \sum_f v_f \, \bar z_f + \sum_{w,h} u_{w,h} \log(1 + c_{w,h}).$$
 #
-# Here $\bar z_f$ is filter $f$'s pooled response, as in {doc}`04_network`. Three more things help.
+# The counting path is thus a logistic regression. Codes with similar word2vec vectors share part of
+# their weights, so that a rare code can borrow from its neighbours. The two parts are trained
+# separately, and then blended on the validation set.
 #
-# - Codes with like word2vec vectors share part of their weights, so a rare code borrows from its
-#   neighbours. The path learns from the training patients how hard to penalise each sort of weight.
-# - The convolutions are three small networks from different seeds, joined into one.
-# - The two paths are trained apart. Their shares of the log odds start at fixed values, and move
-#   only as far as the development patients justify. The bias is then set so that the mean risk
-#   equals the rate of the outcome.
+# ## Pre-training
 #
-# All of this is `DeeprClassifier(seeds=3, half_lives=...)`, on the same fast layer. We designed it
-# after exploring simulated patients and all the years of the MEPS survey that
-# {doc}`13_public_data` uses, so results on either may flatter it.
+# The counting path has thousands of weights, and a study of one disease may have only a hundred
+# cases. But the same records hold far more to learn from, because every visit is followed by
+# *something*. Learning from that first, before the task itself, is called **pre-training**.
+#
+# We take one day of care from every two months of each training patient's record, and call it a
+# **lesson**. For each lesson we note how many days passed until each of about two hundred outcomes:
+# a stay, an emergency visit, and the first diagnosis of each common disease. Here are some of
+# patient A's.
+
+# %%
+lessons = lessons_from(example, pl.Series("patient_id", ["A"]), TARGETS)
+waits = dict(zip(lessons.horizons, lessons.waits.T, strict=True))
+
+
+def told(wait):
+    return (
+        "had it already"
+        if wait == 0
+        else f"{wait} days"
+        if wait <= 365
+        else "not in a year"
+    )
+
+
+show_table(
+    (
+        {"lesson": day.date()}
+        | {name: told(waits[name][row]) for name in ("unplanned stay", "diabetes")}
+        for row, day in enumerate(lessons.rows["index_time"])
+    ),
+    MADE_UP,
+)
+
+# %% [markdown]
+# One model then learns the daily rate $r$ of every outcome from the counts. If a patient was at
+# risk for $t$ days, and $y$ says whether the outcome came in that time, its loss is
+#
+# $$t \, r - y \log r .$$
+#
+# This **time-to-event loss** needs no fixed horizon, so a patient who was watched for only a month
+# still teaches that month's worth. All the outcomes must make do with the same 32 weighted sums of
+# the counts, which is how a rare disease learns from the common ones. The model stays linear, so
+# its predictions can still be explained exactly.
+#
+# Deepr+ then starts from the pre-trained forecast of its own outcome, and learns only a correction,
+# with a penalty that pulls it back towards that start. It also gets a few summaries of all the
+# other forecasts, which is all that an outcome of your own has to go on.
+#
+# Two precautions keep this honest. Pre-training reads only training patients. And it is run four
+# times, each time without a quarter of them, so that every patient's forecast comes from a run that
+# never saw their future. Otherwise the forecasts would look better in training than they are.
 #
 # ## A fair contest
 #
-# More information would help any model. So logistic regression and LightGBM get the same timelines,
-# the same counts and the same word vectors, and each has its own grid search. All are prospective.
+# More information would help any model. So a logistic regression and LightGBM get the same
+# timelines, the same counts and the same word vectors, and each is tuned. One pre-training serves
+# all the tasks that share the same records.
 
 # %%
 tasks, reasons = supported_tasks(study, task_names(study))
 say_unsupported(reasons, anything_left=bool(tasks))
+say_source([task.records for task in tasks.values()], study.privacy)
+
 results = {name: task.compare(task.contenders()) for name, task in tasks.items()}
 study.report(*results.values())
 
-# %% tags=["remove-input"]
-say_source([task.records for task in tasks.values()], study.privacy)
-if few := [name for name, one in tasks.items() if one.pooled]:
-    say(
-        f"There are few cases of {listed(few)}, so their scores are averaged over five folds."
-    )
 panels = {
-    name.capitalize(): {
-        MODEL_NAMES[key[0]]: result[key]["auroc"] for key in result.scores
+    name: {MODEL_NAMES[key[0]]: result[key]["auroc"] for key in result.scores}
+    for name, result in results.items()
+}
+rivals = {"the paper's network": "cnn", "the regression": CARE_LR, "LightGBM": TREES}
+leads = {
+    name: {
+        title: (result[PLUS] - result[key])["auroc"] for title, key in rivals.items()
     }
     for name, result in results.items()
 }
-show_figure(
-    intervals(panels, "AUROC"),
-    caption="""AUROC on the same prospective test patients. The first three models read the
-    paper's sentence, and the last three the timeline of care.""",
-    alt="AUROC with intervals for six models, for each task.",
-)
-
-# %% [markdown]
-# Much of each interval is the luck of the test sample, which is common to all six models. The
-# paired differences take it out.
 
 # %% tags=["remove-input"]
-show_table(
-    [
-        {"Deepr+ minus": MODEL_NAMES[model]}
-        | {
-            name: (result[PLUS] - result[key])["auroc"]
-            for name, result in results.items()
-            for key in result.scores
-            if key[0] == model
-        }
-        for model, _ in reversed(next(iter(results.values())).scores)
-        if model != PLUS[0]
-    ],
-    "Paired differences in AUROC, with 95% intervals. Above zero, Deepr+ is ahead.",
-)
-show_table(
-    [
-        {"task": name} | result.calibration(PLUS)._asdict()
-        for name, result in results.items()
-    ],
-    """Calibration of Deepr+. A slope of 1 and an intercept of 0 mean that its risks can be taken
-    at face value. A slope above 1 means that they lie too close together, and an intercept above 0
-    that they are too low. A saved model is calibrated once more, below.""",
+show_figure(
+    intervals(panels, "AUROC"),
+    """AUROC on the same prospective test patients. In each panel the first three models read the
+    paper's sentence, and the last three read the full timeline.""",
 )
 
 # %% [markdown]
+# Much of each interval is the luck of the test sample, which all the models share. The
+# {term}`paired differences <paired difference>` take that out.
+
+# %%
+show_table(
+    {"task": name} | {f"Deepr+ minus {title}": lead for title, lead in found.items()}
+    for name, found in leads.items()
+)
+
+# %% tags=["remove-input"]
+for name, found in leads.items():
+    say(f"For {name}, {standing('Deepr+', found)}.")
+
+# %% [markdown]
+# A lead over the paper's network may be just a lead in information. Only the regression and
+# LightGBM read what Deepr+ reads, so only they test the method.
+#
 # ## Which part does the work?
 #
 # An **ablation** takes one part away, trains again, and sees what is lost. We do it for the first
@@ -196,37 +244,34 @@ show_table(
 
 # %%
 first = next(iter(tasks))
-ablated = ablate(tasks[first])
-losses = changes(ablated)
+losses = changes(ablate(tasks[first]))
+needed = [part for part, loss in losses.items() if loss.sign < 0]
+without = {first: {f"without {part}": loss for part, loss in losses.items()}}
 
 # %% tags=["remove-input"]
-title = first.capitalize()
 show_figure(
-    intervals(
-        {title: {f"without {part}": loss for part, loss in losses.items()}},
-        "change in AUROC",
-        reference={title: ("Deepr+, whole", 0)},
-    ),
-    caption="""What Deepr+ loses without each part, as paired differences. Parts can stand in for
-    one another, so the losses do not add up.""",
-    alt="The change in AUROC, with an interval, for each part taken away.",
+    intervals(without, "change in AUROC", reference={first: ("Deepr+, whole", 0)}),
+    """What Deepr+ loses without each part. Parts can stand in for one another, so the losses do
+    not add up.""",
 )
-say(f"""The log odds of Deepr+ have a correlation of {likeness_to_counting(ablated):.3f} with those
-of its counting path alone. The nearer that is to 1, the less the convolutions add.""")
+say(
+    f"Deepr+ is clearly worse without {listed(needed, ', or ')}."
+    if needed
+    else "No one part is clearly needed here."
+)
 
 # %% [markdown]
 # ## The model to keep
 #
-# For each task we save Deepr+ or the paper's network, whichever has the lower log loss on patients
-# whom it did not learn from. The same patients calibrate it. If neither network's risks can be told
-# from one risk for everyone, nothing is saved. The test patients have no say.
+# For each task we save Deepr+ or the paper's network, whichever has the lower {term}`log loss` on
+# patients whom it did not learn from. The same patients are used to calibrate it, and the test
+# patients have no say. If neither model does clearly better than giving everyone the same risk,
+# nothing is saved.
 
 # %%
 for name, result in results.items():
-    keys = [key for key in result.tuned if key[0] in ("cnn", "deepr_plus")]
-    keep_and_summarise(
-        tasks[name], tasks[name].contenders(), *(result.tuned[key][0] for key in keys)
-    )
+    networks = [result.tuned[key][0] for key in (result.key("cnn"), PLUS)]
+    keep_and_summarise(tasks[name], result, *networks)
 
 # %% [markdown]
 # The log odds of Deepr+ are still a plain sum, so they still split exactly, now among motifs and
@@ -242,39 +287,60 @@ assert np.isclose(explainer.bias + parts["contribution"].sum(), odds.max(), atol
 
 # %% tags=["remove-input"]
 with single_patients(study.privacy, study.folder / "pages" / "highest_risk.html"):
-    top = parts.filter(pl.col("words") != ABSENT).head(6)
-    show_table(
-        [{"reason": study.names.motif(w), "log odds": c} for _, w, c in top.rows()],
-        f"What most raises one patient's risk of {task.outcome}, above the usual patient's.",
+    show_figure(
+        contribution_steps(explainer.bias, parts, study.names),
+        f"""How Deepr+ gets from the usual log odds of {task.outcome} to the highest in the test
+        set.""",
     )
 
 # %% [markdown]
-# ## What we learned
+# ## On real patients: is it the idea or the network?
 #
-# These verdicts are computed from AUROC on this run's test patients.
+# Pre-training is meant for studies with few cases, so we test it on the first diagnosis of each of
+# many long-term diseases. To learn whether any gain belongs to Deepr+ or to the idea, we also give
+# the pre-trained forecasts to the two rivals, as extra inputs.
+
+# %%
+say_recorded()
+record = Record.read()
+means = record.estimates(MEAN_OF_DISEASES, PRETRAINING)
+pairs = {  # each model without pre-training, and with it
+    "Regression": ("utilisation_lr", "utilisation_lr_pretrained"),
+    "LightGBM": ("boosted_trees", "boosted_trees_pretrained"),
+    "Deepr+": ("deepr_plus_untaught", "deepr_plus"),
+}
+gains = {
+    name: record.lead(MEAN_OF_DISEASES, PRETRAINING, taught, plain)
+    for name, (plain, taught) in pairs.items()
+}
+show_table(
+    {"mean AUROC": name, "without": means[plain].value, "with": means[taught].value}
+    | {"gain from pre-training": gains[name]}
+    for name, (plain, taught) in pairs.items()
+)
+helped = [name for name, gain in gains.items() if gain.sign > 0]
+like_for_like = record.lead(
+    MEAN_OF_DISEASES, PRETRAINING, "deepr_plus", "utilisation_lr_pretrained"
+)
+later = record.lead(MEAN_OF_DISEASES, UNSEEN_YEARS, "deepr_plus", "deepr_plus_untaught")
 
 # %% tags=["remove-input"]
-for name, result in results.items():
-    paper = next(key for key in result.scores if key[0] == "cnn")
-    rivals = {
-        "the paper's network": paper,
-        "LightGBM": TREES,
-        "logistic regression": CARE_LR,
-    }
-    leads = {
-        rival: (result[PLUS] - result[key])["auroc"] for rival, key in rivals.items()
-    }
-    leads["the better bag of words"] = result.lead(PLUS)
-    say(f"**{name.capitalize()}.** {standing('Deepr+', leads)}.")
-if needed := [f"without {part}" for part, loss in losses.items() if loss.sign < 0]:
-    say(f"**The parts.** For {first}, it is clearly worse {listed(needed, ', or ')}.")
-else:
-    say(f"**The parts.** For {first}, no one part is clearly needed.")
+say(f"""These are means over {len(record.studies(PRETRAINING))} diseases and five seeds.
+Pre-training clearly helps {listed(helped) or "none of the three"}. When both are pre-trained,
+{in_words(like_for_like, "Deepr+", "the regression")}.
+{"So the gain belongs to the idea, and not to the network." * (like_for_like.sign <= 0)}""")
+say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. Among
+the people who were followed into 2013 to 2015 alone, it changes the AUROC of Deepr+ by
+{later:+.3f}.""")
 
 # %% [markdown]
-# A lead over the paper's network or bag of words may be just a lead in information. Only LightGBM
-# and logistic regression are told as much as Deepr+, so only they test the method.
-# {doc}`13_public_data` repeats them on three public data sets.
+# {doc}`13_public_data` has each disease, and the ablation on real patients.
+#
+# ## What we learned
+#
+# - Max-pooling cannot count, and does not know what is recent. Counts that fade mend both.
+# - Give the baselines the same information before you credit a model with a gain.
+# - A hospital's own records can pre-train a model in seconds, and any model can use the forecasts.
 #
 # ## Exercises
 #
@@ -288,16 +354,19 @@ show_table(
     | {who: float((0.5 ** (d / h)).sum()) for who, d in days.items()}
     for h in (0.1, 60, np.inf)
 )
-say("Only the middle one. The first has forgotten both, and the last forgets nothing.")
+
+# Only the middle one does. The first has forgotten both, and the last forgets nothing.
 
 # %% [markdown]
-# **2.** Change the method: give Deepr+ more half-lives. Does finer timing help?
+# **2.** Ten patients are each watched for 100 days without an outcome, and one more has it after 50
+# days. Which daily rate has the least time-to-event loss?
 
 # %% tags=["solution", "hide-cell"]
-finer = task.contenders()[PLUS]
-finer.estimator.set_params(half_lives=(0.1, 7, 30, 180, np.inf))
-gain = (task.compare({PLUS: finer})[PLUS] - results[first][PLUS])["auroc"]
-say(f"{in_words(gain, 'Deepr+ with five half-lives', 'Deepr+ with three')}.")
+rates = np.linspace(0.0001, 0.003, 300)
+loss = (10 * 100 + 50) * rates - np.log(rates)
+print(f"one in {1 / rates[loss.argmin()]:.0f} days")
+
+# It is the number of outcomes divided by the number of days at risk.
 
 # %% [markdown]
 # **3.** Average the risks of Deepr+ and LightGBM. If they knew different things, what would happen?
@@ -305,5 +374,6 @@ say(f"{in_words(gain, 'Deepr+ with five half-lives', 'Deepr+ with three')}.")
 # %% tags=["solution", "hide-cell"]
 result = results[first]
 both = result.score((result.risks[PLUS] + result.risks[TREES]) / 2)
-say(f"""If they did, the average would beat each. Here,
-{in_words((both - result[PLUS])["auroc"], "the average", "Deepr+")}.""")
+print(f"AUROC minus that of Deepr+: {(both - result[PLUS])['auroc']}")
+
+# If they knew different things, the average would beat each of them.

@@ -1,5 +1,6 @@
 """Open every page of a built book as a reader would: from disk, with no network."""
 
+import json
 import os
 import shutil
 from functools import cache
@@ -78,3 +79,65 @@ def test_a_page_is_whole(browser, name, screen):
     inside = {link for link in links if isinstance(link, str) and link.startswith("file:")}
     faults += [f"broken link: {link}" for link in inside if not leads_somewhere(link)]
     assert faults == []
+
+
+@pytest.fixture
+def open_page(browser):
+    with browser.new_context(offline=True) as context:
+
+        def at(name, width):
+            page = context.new_page()
+            page.set_viewport_size({"width": width, "height": 900})
+            page.goto((Path(BUILT).resolve() / "chapters" / f"{name}.html").as_uri())
+            return page
+
+        yield at
+
+
+def test_a_table_keeps_its_row_labels_in_view_on_a_phone(open_page):
+    moves = open_page("06_onset", 390).eval_on_selector_all(
+        ".deepr-table:has(td)",
+        """tables => tables.filter(table => table.scrollWidth > table.clientWidth).map(table => {
+            const left = () => table.querySelector("td").getBoundingClientRect().left;
+            const before = left();
+            table.scrollLeft = 999;
+            return left() - before;
+        })""",
+    )
+    assert moves
+    assert max(map(abs, moves)) < 2
+
+
+@pytest.mark.parametrize("name", ["05_readmission", "06_onset", "07_early_prediction"])
+def test_the_published_figures_fit_a_laptop(open_page, name):
+    hidden = open_page(name, 1280).eval_on_selector_all(
+        ".deepr-table:has(.deepr-published)", "all => all.map(t => t.scrollWidth - t.clientWidth)"
+    )
+    assert set(hidden) == {0}
+
+
+def test_the_map_finds_a_disease_and_names_the_point_under_the_pointer(open_page):
+    page = open_page("08_code_space", 1280)
+    real = page.locator(".code-map").first
+    real.locator("input").fill("(493")
+    assert "Asthma" in real.locator(".about b").inner_text()
+    assert real.locator(".about li").count() == 5
+
+    real.locator("input").fill("")
+    codes = json.loads(real.get_attribute("data-maps"))["MEPS"]["codes"]
+    real.locator("svg").scroll_into_view_if_needed()
+    for row in range(0, len(codes), 50):
+        box = real.locator("circle").nth(row).bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        assert real.locator(".about b").inner_text() == codes[row]["name"]
+
+
+def test_switching_maps_after_a_zoom_shows_the_whole_new_map(open_page):
+    maps = open_page("08_code_space", 1280).locator(".code-map").last
+    whole = maps.locator("svg").get_attribute("viewBox")
+    maps.get_by_text("Zoom in").click()
+    assert maps.locator("svg").get_attribute("viewBox") != whole
+    maps.locator("select").select_option(index=1)
+    assert maps.locator("svg").get_attribute("viewBox") == whole
+    _, second, *_ = json.loads(maps.get_attribute("data-maps")).values()
+    assert maps.locator("circle").count() == len(second["codes"])

@@ -1,3 +1,6 @@
+import ast
+import re
+
 import jupytext
 import papermill
 import pytest
@@ -19,6 +22,26 @@ def test_each_notebook_is_its_script_without_outputs(notebook):
     assert not any(cell.get("outputs") for cell in twin.cells)
 
 
+def code_cells(notebook):
+    """Each cell's code without its imports, and whether the page hides it. Not the solutions."""
+    for cell in jupytext.read(notebook).cells:
+        tags = set(cell.metadata.get("tags", []))
+        if cell.cell_type == "code" and "solution" not in tags:
+            lines = cell.source.splitlines()
+            kept = [n for n in ast.parse(cell.source).body if "Import" not in type(n).__name__]
+            code = [line for n in kept for line in lines[n.lineno - 1 : n.end_lineno] if line]
+            yield code, bool(tags & {"remove-input", "hide-input", "remove-cell"})
+
+
+@pytest.mark.parametrize("name", [name for name in chapters() if name != "introduction"])
+def test_a_chapter_shows_its_analysis(name):
+    cells = list(code_cells(chapters()[name]))
+    shown, hidden = ([x for code, hid in cells if hid == h for x in code] for h in (False, True))
+    assert len(shown) >= 2 * len(hidden)
+    analysis = r"\.(fit|compare|score|lead|calibration|predict\w*|estimates)\(|\] - \w+\[.*\)\["
+    assert [line for line in hidden if re.search(analysis, line)] == []
+
+
 def test_a_misspelt_parameter_is_an_error(tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'data'"):
         papermill.execute_notebook(
@@ -33,6 +56,6 @@ def test_student_notebooks_have_no_solutions_and_are_never_overwritten(tmp_path)
         answers = [s.source for t, s in pairs if "solution" in t.metadata.get("tags", [])]
         assert len(answers) >= 2
         assert set(answers) == {BLANK}
-        assert not any("{doc}" in cell.source or "{cite" in cell.source for cell in student)
+        assert not any(re.search("{(doc|cite|term)", cell.source) for cell in student)
     with pytest.raises(UserError, match="someone's answers"):
         write_handouts(tmp_path)

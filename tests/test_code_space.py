@@ -1,6 +1,3 @@
-from io import BytesIO
-from itertools import combinations
-
 import numpy as np
 import pytest
 
@@ -12,8 +9,8 @@ from deeprlib.explain.code_space import (
     paper_queries,
 )
 from deeprlib.explain.names import Names
-from deeprlib.plots.hover import hover_figure, hover_map
-from deeprlib.plots.maps import chapter_groups, code_maps
+from deeprlib.plots.hover import CodeMap, hover_map
+from deeprlib.plots.maps import chapter_groups
 
 MARKUP = r"<b>bold</b> & $\nosuch$"
 
@@ -83,24 +80,16 @@ def test_a_label_has_the_name_and_the_code():
     assert Names().label("dx-local:abc") == "abc"
 
 
-def test_seven_chapters_are_coloured_and_their_labels_do_not_overlap():
-    chapters = [f"Chapter {number}" for number in range(10)] * 10
-    assert [len(rows) for _, rows, *_ in chapter_groups(chapters)] == [30, *[10] * 7]
-    points = np.random.default_rng(0).normal(size=(100, 2))
-    figure = code_maps({"a": points, "b": points}, chapters, chapters)
-    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
-    assert len(boxes) == 7
-    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+def test_a_chapter_looks_the_same_on_every_map():
+    first, second = (
+        {name: style for name, _, *style in chapter_groups(chapters)}
+        for chapters in (["Eye", "Eye", "Skin"], ["Skin", None, "Ear", "Skin"])
+    )
+    assert first["Skin"] == second["Skin"] != second["Ear"]
 
 
 def test_markup_in_a_name_stays_text():
-    drawn = np.eye(2), [None, None], [MARKUP, "plain"]
-    figure = code_maps({"a": drawn[0], "b": drawn[0]}, *drawn[1:])
-    figure.savefig(BytesIO())
-    assert figure.axes[0].texts[0].get_text() == MARKUP
-    hover = hover_figure({"a": drawn}).data[0].hovertext[0]
-    assert hover.startswith(r"&lt;b&gt;bold&lt;/b&gt; &amp; &#36;\nosuch&#36;<br>")
-    html = hover_map({"a": drawn}, alt=MARKUP)
-    assert '"showSendToCloud": false' in html
+    html = hover_map({MARKUP: CodeMap(np.eye(2), np.eye(2), [None] * 2, [MARKUP, "a"])}, MARKUP)
+    assert "&lt;b&gt;bold" in html
     assert "<b>bold" not in html
     assert "<script src" not in html

@@ -7,8 +7,7 @@ from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.experiments.code_vectors import CODES, STEPS, Recipe, RecordedCodes
 from deeprlib.explain.code_space import chapter_agreement, find_code
 from deeprlib.paths import DATA
-from deeprlib.plots.hover import hover_map
-from deeprlib.plots.maps import CLUSTER_STYLES, cluster_map, clustered_chapters, main_island
+from deeprlib.plots.maps import CHAPTER_STYLES, cluster_map, clustered_chapters, main_island
 
 MEPS = RecordedCodes.read()
 
@@ -35,9 +34,9 @@ def test_the_shipped_recipes_are_the_steps_and_each_changes_one_thing():
 
 
 def test_every_cluster_has_its_own_look_and_a_label_clear_of_the_rest():
-    assert len({colour for colour, _ in CLUSTER_STYLES}) == len(CLUSTER_STYLES)
-    named = clustered_chapters(MEPS.points, MEPS.chapters, 0.2)
-    figure = cluster_map(MEPS.points, MEPS.chapters, {name: name for name in named})
+    assert len({colour for colour, _ in CHAPTER_STYLES.values()}) == len(CHAPTER_STYLES)
+    named = clustered_chapters(MEPS.points, MEPS.chapters)
+    figure = cluster_map(MEPS.points, MEPS.chapters)
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
     assert len(boxes) == len(named) >= 10
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
@@ -46,8 +45,3 @@ def test_every_cluster_has_its_own_look_and_a_label_clear_of_the_rest():
 def test_an_island_leaves_out_strays():
     points = np.array([[100, 0], [0, 0], [4, 0], [8, 0], [9, 0]])
     assert main_island(points, np.arange(4)).tolist() == [1, 2, 3]
-
-
-def test_a_second_hover_map_does_not_repeat_the_script():
-    drawn = {"a": (np.eye(2), [None, None], ["one", "two"])}
-    assert len(hover_map(drawn, "", number=2)) < len(hover_map(drawn, "")) / 100

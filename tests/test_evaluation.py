@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -67,7 +69,8 @@ def test_small_counts_and_the_rates_that_reveal_them_are_withheld():
         "20",
         "1,230",
     ]
-    assert [real.rate(n, 1000) for n in (10, 995, 100)] == ["withheld", "withheld", "10.0%"]
+    assert [real.rate(n, 1000) for n in (10, 995, 100)] == ["withheld", "withheld", "10%"]
+    assert [real.rate(n, 3 * n) for n in (24, 84, 146)] == ["about 35%", "33%", "33%"]
     assert Privacy(simulated=True).count(3) == "3"
 
 
@@ -83,5 +86,5 @@ def test_the_many_stays_of_one_patient_are_not_shown_as_a_group():
     shown = " ".join(text.get_text() for text in cohort_flow({"": cohort}, Privacy()).axes[0].texts)
     assert "420 episodes" in shown
     assert "(withheld) observed for under" in shown
-    assert shown.count("positive: withheld") == 1
-    assert shown.count("positive: 0.0%") == 2
+    assert shown.count("outcome: withheld") == 1
+    assert len(re.findall("outcome: (about )?0%", shown)) == 2

@@ -12,7 +12,6 @@ ONLY_IN = {
     "tensorflow": "models",
     "keras": "models",
     "seaborn": "plots",
-    "plotly": "plots",
     "typer": "cli",
 }
 

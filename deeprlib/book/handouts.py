@@ -39,6 +39,7 @@ def write_handouts(out: Path) -> list[Path]:
 def _without_roles(text: str) -> str:
     """JupyterLab does not know the book's links and citations."""
     text = re.sub(r"\{doc\}`(\d\d_(\w+))`", r"[the \2 chapter](\1.ipynb)", text)
+    text = re.sub(r"\{term\}`([^`<]+?)\s*(<[^`]+>)?`", r"\1", text)
     text = re.sub(r"\{doc\}`(\w+)`", r"the book's page `\1`", text)
     return re.sub(r"\{cite:([pt])\}`([^`]+)`", lambda found: _cited(*found.groups()), text)
 

@@ -5,15 +5,27 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from html import escape
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from matplotlib.figure import Figure
 
 from deeprlib.evaluation.metrics import Estimate, number
 
-DOTS_PER_INCH = 170
+DOTS_PER_INCH = 230
+PIXELS_PER_INCH = 115  # on the page
 Rows = pl.DataFrame | Iterable[Mapping[str, Any]]
+
+
+class Beside(NamedTuple):
+    """A cell that holds one of our results, over the figure that a paper published."""
+
+    ours: Estimate
+    published: float
+
+
+def beside(ours: Estimate, published: float | None) -> Estimate | Beside:
+    return ours if published is None else Beside(ours, published)
 
 
 def table_html(rows: Rows, caption: str = "") -> str:
@@ -33,7 +45,7 @@ def as_png(figure: Figure, alt: str) -> tuple[bytes, int]:
     """The image and its width. `alt` travels inside, where the book's Sphinx extension finds it."""
     png = BytesIO()
     figure.savefig(png, dpi=DOTS_PER_INCH, facecolor="white", metadata={"Description": alt})
-    return png.getvalue(), round(figure.get_figwidth() * 100)
+    return png.getvalue(), round(figure.get_figwidth() * PIXELS_PER_INCH)
 
 
 def figure_html(figure: Figure, caption: str, alt: str) -> str:
@@ -53,6 +65,9 @@ def _cell(value: Any) -> str:
         case Estimate():
             centre, _, interval = f"{value}".partition(" ")
             return f'{centre} <span class="deepr-interval">{interval}</span>'
+        case Beside():
+            theirs = f'<span class="deepr-published">published: {number(value.published)}</span>'
+            return _cell(value.ours) + theirs
         case bool():
             return "yes" if value else "no"
         case float():

@@ -1,9 +1,10 @@
 """What a chapter puts on its page: computed sentences, tables and figures."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from html import escape
+from inspect import getsource
 from pathlib import Path
 
 from IPython.display import HTML, Image, Markdown, display
@@ -18,7 +19,9 @@ from deeprlib.evaluation.privacy import Privacy
 from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
 
-STANDINGS = {1: "is ahead of", -1: "is behind", 0: "cannot be told from"}
+FULL_WIDTH = 760  # pixels
+STANDINGS = {1: "is ahead of", -1: "is behind", 0: "is not clearly different from"}
+MADE_UP = "Made-up patients, who are the same in every copy of the book."
 
 
 def say(text: str) -> None:
@@ -43,14 +46,26 @@ def say_source(records: Records | Iterable[Records], privacy: Privacy) -> None:
     display(HTML(f'<p class="deepr-source">{text}</p>'))
 
 
-def say_recorded() -> None:
-    """The note before results that are the same in every copy of the book."""
-    text = (
-        "<b>Real patients, recorded with the book.</b> This section does not depend on this run. "
-        "It comes from the Medical Expenditure Panel Survey (MEPS) of the Agency for Healthcare "
-        "Research and Quality, and each figure is the mean of five seeds."
-    )
+def say_simulated() -> None:
+    """The note before a part that simulates its own patients."""
+    text = "<b>Simulated patients.</b> This part makes its own, whatever data the book was given."
     display(HTML(f'<p class="deepr-source">{text}</p>'))
+
+
+def say_recorded(with_chile: bool = False) -> None:
+    """The note before results that are the same in every copy of the book."""
+    chile = ", and from one hospital's discharges in the open data of Chile's FONASA" * with_chile
+    text = (
+        "<b>Real patients, recorded with the book.</b> This part does not depend on this run. It "
+        "comes from the Medical Expenditure Panel Survey (MEPS) of the US Agency for Healthcare "
+        f"Research and Quality{chile}."
+    )
+    display(HTML(f'<p class="deepr-source deepr-recorded">{text}</p>'))
+
+
+def show_source(*functions: Callable[..., object]) -> None:
+    """The library's own code, so that the page cannot drift from it."""
+    display(Markdown("```python\n" + "\n\n".join(map(getsource, functions)) + "```"))
 
 
 def say_unsupported(reasons: list[str], anything_left: bool = True) -> None:
@@ -65,8 +80,11 @@ def show_table(rows: Rows, caption: str = "") -> None:
     display(HTML(table_html(rows, caption)))
 
 
-def show_figure(figure: Figure, caption: str, alt: str) -> None:
+def show_figure(figure: Figure, caption: str, alt: str = "", wide: bool = False) -> None:
+    """Without `alt`, a screen reader is given the caption's first sentence."""
+    alt = alt or " ".join(caption.split()).split(". ")[0]
     png, width = as_png(figure, alt)
+    width = FULL_WIDTH if wide else width
     display(Image(png, alt=alt, width=width))
     display(HTML(caption_html(caption)))
 
@@ -111,6 +129,11 @@ def standing(first: str, leads: Mapping[str, Estimate]) -> str:
         if (rivals := [rival for rival, lead in leads.items() if lead.sign == sign])
     ]
     return f"{first} {listed(clauses, ', and ')}"
+
+
+def how_it_fares(lead: Estimate) -> str:
+    """For a claim that `lead` is positive."""
+    return {1: "holds", -1: "does not hold", 0: "is neither confirmed nor ruled out"}[lead.sign]
 
 
 def where_it_holds(leads: Mapping[str, Estimate]) -> str:

@@ -1,5 +1,6 @@
 """Turn executed chapters into HTML pages that are safe to share."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,12 +13,13 @@ from nbformat import NotebookNode
 
 from deeprlib.paths import BOOK
 from deeprlib.study.lifetime import ending_with_us
+from deeprlib.study.settings import Settings
 
 NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
 
 
 def build(
-    chapters: dict[Path, Path | None], folder: Path, summaries: list[str], own_data: bool
+    chapters: dict[Path, Path | None], folder: Path, summaries: list[str], settings: Settings
 ) -> Path:
     """Build in `folder`, from each source notebook's output folder, if it has one."""
     for pattern in ("chapters/*.md", "chapters/*.bib", "_static/**/*.*", "_toc.yml"):
@@ -34,7 +36,8 @@ def build(
         if output is None:
             notebook.cells = [notebook.cells[0], _notice("Not run", NOT_RUN)]
         elif source.stem == "introduction" and summaries:
-            _add_summaries(notebook, summaries, own_data)
+            _add_summaries(notebook, summaries, first=bool(settings.data))
+        _show_parameters(notebook, settings)
         nbformat.write(_shareable(notebook), folder / "chapters" / source.name)
 
     launch = f"{ending_with_us()}; from jupyter_book.cli.main import main; main()"
@@ -79,6 +82,24 @@ def _add_summaries(notebook: NotebookNode, summaries: list[str], first: bool) ->
         notebook.cells[:0] = [new.new_markdown_cell(title), *cells]
     else:
         notebook.cells += cells
+
+
+def _show_parameters(notebook: NotebookNode, settings: Settings) -> None:
+    """Write this run's values into the parameters cell, but never a path."""
+
+    def line(found: re.Match[str]) -> str:
+        value = getattr(settings, found[1], None)
+        if isinstance(value, Path):
+            return f"{found[1]} = ...  # given for this run; the path is kept off the page"
+        if value is None or value == ():
+            return found[0]
+        return f"{found[1]} = {json.dumps(value, ensure_ascii=False, default=str)}{found[2]}"
+
+    for cell in notebook.cells:
+        if "parameters" in _tags(cell):
+            cell.source = re.sub(r"(?m)^(\w+) = None(.*)", line, cell.source)
+            options = ", ".join(f"{name}={value!r}" for name, value in settings.network.items())
+            cell.source = cell.source.replace("SimpleNamespace()", f"SimpleNamespace({options})")
 
 
 def _shareable(notebook: NotebookNode) -> NotebookNode:

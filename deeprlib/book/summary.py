@@ -1,6 +1,6 @@
 """The summary of a saved model, written once for the book, `deepr train` and `deepr validate`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
@@ -13,13 +13,13 @@ from deeprlib.evaluation.clinical import risk_bins, subgroups, top_precision
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.paths import BOOK
 from deeprlib.plots.performance import calibration_plot
-from deeprlib.study.comparison import Key
+from deeprlib.study.comparison import Comparison
 from deeprlib.study.contenders import MODEL_NAMES
 from deeprlib.study.evidence import SAVED, Evidence, on_test_patients
 from deeprlib.study.output import replacing
 from deeprlib.study.saving import keep_model
 from deeprlib.study.tasks import Task
-from deeprlib.study.tuning import Candidate, Tuned
+from deeprlib.study.tuning import Tuned
 
 WORKLOADS = (0.02, 0.05, 0.1, 0.2, 0.3)
 BAGS = {"bow_lr": "Bag of words", "bow_binary": "Binary bag of words"}
@@ -27,7 +27,7 @@ FEWEST_TO_SCORE = 5  # patients of each outcome in a subgroup
 PRECISE_FROM = 100  # cases; the usual least for validating a risk model
 
 
-def keep_and_summarise(task: Task, rivals: Mapping[Key, Candidate], *networks: Tuned) -> None:
+def keep_and_summarise(task: Task, rivals: Comparison, *networks: Tuned) -> None:
     """In a chapter: save the best of `networks`, and its summary for the book's first page."""
     kept = keep_model(task, *networks)
     if isinstance(kept, str):

@@ -29,6 +29,9 @@ class Estimate(NamedTuple):
         value, low, high = (number(part, spec) for part in self)
         return f"{value} ({low} to {high})"
 
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, -self.high, -self.low)
+
     @property
     def sign(self) -> int:
         """1 or -1 when the whole interval is on that side of zero, else 0."""

@@ -50,7 +50,12 @@ class Privacy:
             return "none"
         if self.hides(part, whole - part):
             return "withheld"
-        return f"{self.rounded(part) / self.rounded(whole):.1%}"
+        if self.exact or whole >= 10_000:
+            return f"{part / whole:.1%}"
+        # Each step spans several patients, so that a rate does not give back the exact count.
+        step = 1 if whole >= 200 else 5
+        percent = step * round(100 * part / whole / step)
+        return f"under {step}%" if part and not percent else f"{'about ' * (step > 1)}{percent}%"
 
     def count_rows(self, rows: pl.DataFrame) -> str:
         return self.count(rows.height, rows["patient_id"].n_unique())

@@ -9,7 +9,7 @@ from .code_space import (
 from .contributions import ABSENT, CORE_SHARE, Explainer, deletion_effects
 from .motifs import check_held_out, mine, strongest
 from .names import Names, motif_chapters
-from .projection import FEWEST_POINTS, MAP_POINTS, aligned, map_cells, on_a_border, pca, tsne
+from .projection import FEWEST_POINTS, MAP_POINTS, map_cells, on_a_border, pca, tsne
 from .responses import strongest_excerpt
 from .similarity import (
     balanced_rows,

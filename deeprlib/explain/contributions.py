@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from deeprlib.explain.windows import keep_words, motif_keys, motif_text, separator_mask, windows_at
+from deeprlib.models.channels import terms
 from deeprlib.models.classifier import DeeprClassifier
-from deeprlib.models.counting import terms
 from deeprlib.sentences.corpus import Sentences
 
 CORE_SHARE = 0.4  # of the strongest word's term; weaker words are bystanders in the window

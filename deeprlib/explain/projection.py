@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.linalg import orthogonal_procrustes
 from scipy.spatial import KDTree
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
@@ -43,12 +42,6 @@ def tsne(vectors: Any, seed: int, perplexity: float = 30) -> np.ndarray:
         random_state=seed,
     )
     return np.array(method.fit(points))
-
-
-def aligned(points: np.ndarray, to: np.ndarray) -> np.ndarray:
-    """`points` turned or mirrored to lie like `to`, since a map's orientation is arbitrary."""
-    points = points - points.mean(axis=0)
-    return points @ orthogonal_procrustes(points, to - to.mean(axis=0))[0]
 
 
 def nearest_point_regions(

@@ -44,7 +44,7 @@ class Excerpt(NamedTuple):
 
 
 def strongest_excerpt(
-    model: DeeprClassifier, sentences: Sentences, filter_number: int, length: int = 11
+    model: DeeprClassifier, sentences: Sentences, filter_number: int, length: int = 7
 ) -> Excerpt:
     """From the sentence to which this filter responds most."""
     pooled, starts = model.winners(sentences)

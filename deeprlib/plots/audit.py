@@ -8,22 +8,24 @@ from matplotlib.figure import Figure
 
 from deeprlib.evaluation.clinical import net_benefit
 from deeprlib.evaluation.metrics import Estimate
-from deeprlib.plots.style import GREY, INK, MARKERS, PALETTE, new_figure, shared_legend
+from deeprlib.plots.style import (
+    GREY,
+    INK,
+    MARKERS,
+    PALETTE,
+    new_figure,
+    shared_legend,
+    stacked,
+    wrapped,
+)
 
 DODGE = 0.2  # between the models of one step, in rows
 
 
 def walk_figure(walks: Mapping[str, Mapping[str, Mapping[str, Estimate]]]) -> Figure:
     """AUROC by title, step and model. A step with no models had too few patients."""
-    heights = [len(steps) for steps in walks.values()]
-    figure, axes = new_figure(
-        0.8 + 0.35 * len(walks) + 0.4 * sum(heights),
-        len(walks),
-        sharex=True,
-        squeeze=False,
-        height_ratios=heights,
-    )
-    for axis, (title, steps) in zip(axes[:, 0], walks.items(), strict=True):
+    figure, axes = stacked([len(steps) for steps in walks.values()], row_height=0.45)
+    for axis, (title, steps) in zip(axes, walks.items(), strict=True):
         axis.axvline(0.5, color=GREY, linestyle="--", linewidth=1, label="chance")
         models = list(dict.fromkeys(model for step in steps.values() for model in step))
         for place, model in enumerate(models):
@@ -40,9 +42,8 @@ def walk_figure(walks: Mapping[str, Mapping[str, Mapping[str, Estimate]]]) -> Fi
             if not step:
                 where = axis.get_yaxis_transform()
                 axis.text(0.98, row, "too few patients", transform=where, ha="right", va="center")
-        axis.set(title=title, ylim=(len(steps) - 0.5, -0.5))
-        axis.set_yticks(range(len(steps)), list(steps))
-        axis.tick_params(labelbottom=True)
+        axis.set(title=wrapped(title, 34), ylim=(len(steps) - 0.5, -0.5))
+        axis.set_yticks(range(len(steps)), [wrapped(step, 20) for step in steps])
     axis.set_xlabel("AUROC, with 95% interval")
     shared_legend(figure)
     return figure
@@ -50,14 +51,14 @@ def walk_figure(walks: Mapping[str, Mapping[str, Mapping[str, Estimate]]]) -> Fi
 
 def decision_curves(models: Mapping[str, pl.DataFrame]) -> Figure:
     """Each model's net benefit, from its `risk_bins`."""
-    figure, axis = new_figure(3.9)
+    figure, axis = new_figure(4.4)
     bins = next(iter(models.values()))
     prevalence = bins["precision"][-1]
     thresholds = np.linspace(0, min(4 * prevalence, (1 + prevalence) / 2), 61)
     for (name, bins), colour, marker in zip(models.items(), PALETTE, MARKERS, strict=False):
         benefit = 100 * net_benefit(bins, thresholds)
         style = {"color": colour, "marker": marker, "markersize": 4, "markevery": 6}
-        axis.plot(thresholds, benefit, linewidth=1.3, label=name, **style)
+        axis.plot(thresholds, benefit, linewidth=1.3, label=wrapped(name, 30), **style)
     everyone = 100 * net_benefit(bins.with_columns(risk=1.0), thresholds)
     axis.plot(thresholds, everyone, color=GREY, linestyle="--", linewidth=1, label="flag everyone")
     axis.axhline(0, color=INK, linestyle=":", linewidth=1, label="flag nobody")

@@ -1,80 +1,56 @@
-"""A map of codes to hover over. It carries its own script, so it works offline."""
+"""A map of codes to search and hover over. It carries its own script, so it works offline."""
 
+import json
 from collections.abc import Mapping, Sequence
 from html import escape
-from textwrap import wrap
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import plotly.graph_objects as go
 
-from deeprlib.plots.maps import chapter_groups
-from deeprlib.plots.style import INK
+from deeprlib.explain.code_space import NEIGHBOURS
+from deeprlib.explain.similarity import nearest_others
+from deeprlib.plots.maps import PLAINLY, chapter_groups, clustered_chapters, densest, main_island
 
-SYMBOLS = {
-    ".": "circle",
-    "o": "circle",
-    "s": "square",
-    "D": "diamond",
-    "^": "triangle-up",
-    "v": "triangle-down",
-    "P": "cross",
-    "X": "x",
-    "<": "triangle-left",
-    ">": "triangle-right",
-    "p": "pentagon",
-}
-CodeMap = tuple[np.ndarray, Sequence[str | None], Sequence[str]]  # points, chapters, names
+SIDE = 1000  # of the drawing, in its own units
 
 
-def as_text(text: str) -> str:
-    """Plotly reads tags as markup and dollars as maths, but decodes entities after that."""
-    return "<br>".join(escape(line, quote=False).replace("$", "&#36;") for line in wrap(text, 50))
+class CodeMap(NamedTuple):
+    points: np.ndarray
+    vectors: np.ndarray  # neighbours are found among these, and not on the flattened map
+    chapters: Sequence[str | None]
+    names: Sequence[str]
 
 
-def hover_figure(maps: Mapping[str, CodeMap], only: Sequence[str] | None = None) -> go.Figure:
-    """One map at a time, chosen from a menu. `only` is as in `chapter_groups`."""
-    figure, owners = go.Figure(), []
-    for number, (points, chapters, names) in enumerate(maps.values()):
-        for group, rows, colour, marker in chapter_groups(chapters, only):
-            owners.append(number)
-            figure.add_scatter(
-                x=points[rows, 0].round(2).tolist(),
-                y=points[rows, 1].round(2).tolist(),
-                mode="markers",
-                name=as_text(group),
-                marker={"color": colour, "symbol": SYMBOLS[marker], "size": 8},
-                hovertext=[
-                    f"{as_text(names[row])}<br><i>{as_text(chapters[row] or 'no ICD chapter')}</i>"
-                    for row in rows
-                ],
-                hoverinfo="text",
-                visible=number == 0,
-            )
-    buttons = [
-        {"label": as_text(title), "args": [{"visible": [owner == number for owner in owners]}]}
-        for number, title in enumerate(maps)
-    ]
-    return figure.update_layout(
-        template="none",
-        paper_bgcolor="white",
-        plot_bgcolor="white",
-        font_color=INK,
-        height=540,
-        margin={"l": 10, "r": 10, "t": 50, "b": 10},
-        xaxis_visible=False,
-        yaxis_visible=False,
-        legend={"orientation": "h", "y": 0},
-        hoverlabel={"bgcolor": "white", "font_color": INK},
-        updatemenus=[{"buttons": buttons, "x": 0, "xanchor": "left", "y": 1.09}],
+def hover_map(maps: Mapping[str, CodeMap], alt: str) -> str:
+    """HTML that shows one map at a time. The names reach the page as text, never as markup."""
+    drawn = {title: _drawn(one) for title, one in maps.items()}
+    files = Path(__file__).parent
+    return (
+        f'<div class="code-map" role="figure" aria-label="{escape(alt)}"'
+        f' data-maps="{escape(json.dumps(drawn))}"></div>'
+        f"<style>{(files / 'code_map.css').read_text('utf-8')}</style>"
+        f"<script>{(files / 'code_map.js').read_text('utf-8')}</script>"
     )
 
 
-def hover_map(
-    maps: Mapping[str, CodeMap], alt: str, only: Sequence[str] | None = None, number: int = 1
-) -> str:
-    """The figure as HTML. Later maps on a page use the first one's script, which is megabytes."""
-    offline = {"displaylogo": False, "showSendToCloud": False}
-    html = hover_figure(maps, only).to_html(
-        full_html=False, include_plotlyjs=number == 1, div_id=f"code-map-{number}", config=offline
-    )
-    return f'<div role="figure" aria-label="{escape(alt)}">{html}</div>'
+def _drawn(one: CodeMap) -> dict[str, Any]:
+    low, extent = one.points.min(axis=0), np.ptp(one.points, axis=0) + 1e-9
+    points = (SIDE * (0.05 + 0.9 * (one.points - low) / extent)).round(1)
+    points[:, 1] = SIDE - points[:, 1]  # on a page, down is positive
+    groups = chapter_groups(one.chapters)
+    colours = {row: colour for _, rows, colour, _ in groups for row in rows}
+    clustered = clustered_chapters(points, one.chapters)
+    nearest = nearest_others(one.vectors, min(NEIGHBOURS, len(points) - 1)).tolist()
+    return {
+        "codes": [
+            {"at": at, "name": one.names[row], "chapter": one.chapters[row]}
+            | {"colour": colours[row], "nearest": nearest[row]}
+            for row, at in enumerate(points.tolist())
+        ],
+        "labels": [
+            {"name": PLAINLY[name], "at": densest(points[main_island(points, rows)]).tolist()}
+            for name, rows, *_ in groups
+            if name in clustered
+        ],
+    }

@@ -1,14 +1,15 @@
 """Maps of codes and of patients."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
@@ -17,79 +18,48 @@ from scipy.spatial.distance import cdist
 
 from deeprlib.explain.code_space import NEIGHBOURS
 from deeprlib.explain.projection import nearest_point_regions
-from deeprlib.plots.style import BLUE, INK, MARKERS, ORANGE, PALETTE, new_figure, tint
+from deeprlib.plots.style import BLUE, INK, MARKERS, ORANGE, PALETTE, new_figure, tint, wrapped
 
 PALE = "#bdbdbd"
-CHAPTER_STYLES = list(zip(PALETTE, MARKERS, strict=True))
+PLAINLY = {  # the ICD chapters that have a colour, and what a map calls them
+    "Injury": "injuries",
+    "Digestive": "stomach and gut",
+    "Respiratory": "nose and lungs",
+    "Pregnancy": "pregnancy",
+    "Circulatory": "heart and vessels",
+    "Genitourinary": "urine and sex organs",
+    "Neoplasms": "tumours",
+    "Musculoskeletal": "bones and joints",
+    "Endocrine": "hormones",
+    "Skin": "skin",
+    "Mental": "mental health",
+    "Eye": "eyes",
+    "Ear": "ears",
+    "Nervous system": "brain and nerves",
+}
 # Beyond the palette, colours alone are hard to tell apart, so like colours get unlike markers.
 MORE_COLOURS = ["#882255", "#999933", "#8C510A", "#332288", "#AA4499", "#117733", "#44AA99"]
-CLUSTER_STYLES = [*CHAPTER_STYLES, *zip(MORE_COLOURS, "oDs^<>p", strict=True)]
+STYLES = [*zip(PALETTE, MARKERS, strict=True), *zip(MORE_COLOURS, "oDs^<>p", strict=True)]
+# An ICD chapter looks the same on every map. The rest, which seldom cluster, are grey.
+CHAPTER_STYLES = dict(zip(PLAINLY, STYLES, strict=True))
+CLUSTERED = 0.2  # the least `excess_of_own` of a chapter that is named on a map
 STRAIT = 0.05  # of a map's extent: codes that are further apart are on different islands
 
 
-def chapter_groups(
-    chapters: Sequence[str | None], only: Sequence[str] | None = None
-) -> list[tuple[str, np.ndarray, str, str]]:
-    """Name, rows, colour and marker: first the grey rest, if any, then the largest chapters.
-
-    Given `only`, those chapters are coloured instead.
-    """
-    sizes = Counter(filter(None, chapters))
-    largest = only or sorted(sizes, key=lambda name: (-sizes[name], name))[: len(CHAPTER_STYLES)]
-    rest = np.flatnonzero([chapter not in largest for chapter in chapters])
-    groups = [("other" if sizes else "no ICD chapter", rest, PALE, ".")] if len(rest) else []
-    return groups + [
-        (name, np.flatnonzero([chapter == name for chapter in chapters]), *style)
-        for name, style in zip(largest, CLUSTER_STYLES, strict=False)
-    ]
+def chapter_groups(chapters: Sequence[str | None]) -> list[tuple[str, np.ndarray, str, str]]:
+    """Name, rows, colour and marker: first the grey rest, and then each chapter with a colour."""
+    names = np.array([name if name in CHAPTER_STYLES else "other" for name in chapters])
+    styles = {"other": (PALE, ".")} | CHAPTER_STYLES
+    return [(n, np.flatnonzero(names == n), c, m) for n, (c, m) in styles.items() if n in names]
 
 
-def code_maps(
-    panels: Mapping[str, np.ndarray],
-    chapters: Sequence[str | None],
-    names: Sequence[str],
-    least_excess: float = -1,
-) -> Figure:
-    """The same codes in each panel, two panels a row.
-
-    A chapter is labelled where its `excess_of_own` is at least `least_excess`. In a panel with no
-    such chapter, the first codes are named.
-    """
-    rows = -(-len(panels) // 2)
-    figure, axes = new_figure(0.5 + 3.2 * rows, rows, 2, squeeze=False)
-    groups = chapter_groups(chapters)
-    size = float(np.clip(4000 / len(chapters), 9, 32))
-    for axis, (title, points) in zip(axes.flat, panels.items(), strict=False):
-        for name, members, colour, marker in groups:
-            area = size * 2 if colour == PALE else size
-            axis.scatter(*points[members].T, area, colour, marker=marker, linewidths=0, label=name)
-        _bare(axis, title)
-        axis.margins(0.1)
-    handles = axes[0, 0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=4, markerscale=(40 / size) ** 0.5)
-    # Labels are placed in pixels, so the layout must be final first.
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-    for axis, points in zip(axes.flat, panels.values(), strict=False):
-        labels = [
-            (n, _densest(points[m]), colour)
-            for n, m, colour, _ in groups
-            if colour != PALE and excess_of_own(points, m) >= least_excess
-        ]
-        commonest = [(_short(n), at, PALE) for n, at in zip(names[:6], points, strict=False)]
-        _place_labels(axis, labels or commonest, points)
-    return figure
-
-
-def clustered_chapters(
-    points: np.ndarray, chapters: Sequence[str | None], least_excess: float
-) -> list[str]:
-    """The chapters whose `excess_of_own` is at least `least_excess`, largest first."""
+def clustered_chapters(points: np.ndarray, chapters: Sequence[str | None]) -> list[str]:
+    """The coloured chapters whose codes keep together on the map."""
     return [
         name
-        for name, _ in Counter(filter(None, chapters)).most_common()
-        if excess_of_own(points, np.flatnonzero(np.array(chapters) == name)) >= least_excess
-    ][: len(CLUSTER_STYLES)]
+        for name, rows, colour, _ in chapter_groups(chapters)
+        if colour != PALE and len(rows) > 2 and excess_of_own(points, rows) >= CLUSTERED
+    ]
 
 
 def main_island(points: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -99,26 +69,24 @@ def main_island(points: np.ndarray, members: np.ndarray) -> np.ndarray:
     return members[island == np.bincount(island).argmax()]
 
 
-def cluster_map(
-    points: np.ndarray, chapters: Sequence[str | None], named: Mapping[str, str]
-) -> Figure:
-    """One large map. Each chapter in `named` has its main island shaded and given that label."""
-    figure, axis = new_figure(8)
-    labels, shaded = [], []
+def cluster_map(points: np.ndarray, chapters: Sequence[str | None]) -> Figure:
+    """One large map. Each chapter that clusters has its main island shaded and named."""
+    figure, axis = new_figure(6.4)
+    labels, shaded, named = [], [], clustered_chapters(points, chapters)
     corners = np.ptp(points, axis=0) * [[1, 1], [1, -1], [-1, 1], [-1, -1]] * STRAIT / 2
-    for name, members, colour, marker in chapter_groups(chapters, list(named)):
-        axis.scatter(*points[members].T, 36, colour, marker=marker, linewidths=0, label=name)
-        if colour != PALE:
+    for name, members, colour, marker in chapter_groups(chapters):
+        axis.scatter(*points[members].T, 20, colour, marker=marker, linewidths=0)
+        if name in named:
             island = points[main_island(points, members)]
-            axis.scatter(*island.T, 800, tint(colour, 0.22), linewidths=0, zorder=0)
-            labels.append((named[name], _densest(island), colour))
+            axis.scatter(*island.T, 420, tint(colour, 0.22), linewidths=0, zorder=0)
+            labels.append((wrapped(PLAINLY[name], 12), densest(island), colour))
             shaded += [island + corner for corner in corners]  # so that labels keep off the shade
-    _bare(axis, "")
-    axis.margins(0.09)
-    figure.legend(loc="outside lower center", ncols=5, markerscale=1.2, columnspacing=1)
+    axis.axis("off")
+    axis.margins(0.11)
+    # Labels are placed in pixels, so the layout must be final first.
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
-    _place_labels(axis, labels, np.vstack([points, *shaded]), size=10, cost=40)
+    _place_labels(axis, labels, np.vstack([points, *shaded]), size=9, cost=40)
     return figure
 
 
@@ -132,25 +100,29 @@ def excess_of_own(points: np.ndarray, members: np.ndarray) -> float:
 
 def patient_maps(panels: Mapping[str, tuple[np.ndarray, np.ndarray]], labels: np.ndarray) -> Figure:
     """Each panel has points and their risk ranks. `labels` are the true outcomes."""
-    figure, axes = new_figure(4.3, 1, len(panels), squeeze=False)
+    figure, axes = new_figure(3.3, 1, len(panels), squeeze=False)
     shades = {"lower predicted risk": tint(BLUE, 0.35), "higher predicted risk": tint(ORANGE, 0.5)}
-    size = float(np.clip(5000 / len(labels), 9, 26))
+    size = float(np.clip(2000 / len(labels), 5, 18))
     for axis, (title, (points, ranks)) in zip(axes[0], panels.items(), strict=True):
         x, y, higher = nearest_point_regions(points, (ranks > 0.5).astype(float))
         axis.contourf(x, y, higher, [-0.5, 0.5, 1.5], colors=list(shades.values()))
-        for label, (name, fill) in enumerate({"no outcome": "white", "outcome": INK}.items()):
-            chosen = points[labels == label].T
-            axis.scatter(*chosen, size, fill, edgecolors=INK, linewidths=0.4, label=name)
+        mixed = np.random.default_rng(0).permutation(len(labels))  # so that neither hides the other
+        fills = np.where(labels[mixed], INK, "#ffffff")
+        axis.scatter(*points[mixed].T, size, fills, edgecolors=INK, linewidths=0.3)
         _bare(axis, title)
-    handles = axes[0, 0].get_legend_handles_labels()[0]
+    dots = {"no outcome": "white", "outcome": INK}
+    handles: list[Artist] = [
+        Line2D([], [], marker="o", ls="", mfc=fill, mec=INK, label=name)
+        for name, fill in dots.items()
+    ]
     handles += [Patch(color=shade, label=name) for name, shade in shades.items()]
-    figure.legend(handles=handles, loc="outside lower center", ncols=4, markerscale=1.5)
+    figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure
 
 
 def cell_maps(panels: Mapping[str, pl.DataFrame]) -> Figure:
     """Boxes of patients from `map_cells`, shaded by their mean risk rank."""
-    figure, axes = new_figure(4.4, 1, len(panels), squeeze=False)
+    figure, axes = new_figure(3.3, 1, len(panels), squeeze=False)
     shades = LinearSegmentedColormap.from_list("risk", [BLUE, "#f4f4f4", ORANGE])
     for axis, (title, cells) in zip(axes[0], panels.items(), strict=True):
         corners = cells.select("left", "bottom", "right", "top").rows()
@@ -167,7 +139,7 @@ def cell_maps(panels: Mapping[str, pl.DataFrame]) -> Figure:
         boxes,
         ax=axes,
         location="bottom",
-        shrink=0.55,
+        shrink=0.8,
         aspect=30,
         format=PercentFormatter(1),
         label="mean percentile of predicted risk",
@@ -182,11 +154,7 @@ def _bare(axis: Axes, title: str) -> None:
         spine.set(visible=True, color=PALE)
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= 26 else name[:25] + "…"
-
-
-def _densest(points: np.ndarray) -> np.ndarray:
+def densest(points: np.ndarray) -> np.ndarray:
     """A point in the main cluster. The centre of two clusters could lie in neither."""
     return points[np.sort(cdist(points, points))[:, : len(points) // 3 + 2].sum(axis=1).argmin()]
 
@@ -195,8 +163,8 @@ def _place_labels(
     axis: Axes,
     labels: Sequence[tuple[str, np.ndarray, str]],
     points: np.ndarray,
-    size: float = 8,
-    cost: float = 4,
+    size: float,
+    cost: float,
 ) -> None:
     """Put each label near its point, clear of the others and their lines, and over few points.
 

@@ -1,65 +1,52 @@
 """Figures of what filters respond to."""
 
 from collections.abc import Mapping
-from textwrap import fill, shorten
 
+import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.textpath import TextPath
-from matplotlib.transforms import Affine2D
 
+from deeprlib.evaluation.metrics import number
+from deeprlib.explain.contributions import ABSENT
 from deeprlib.explain.names import Names
 from deeprlib.explain.responses import Excerpt
-from deeprlib.plots.style import BLUE, GREY, INK, RED, new_figure
-from deeprlib.sentences.words import parse_word
+from deeprlib.plots.style import BLUE, GREY, INK, RED, new_figure, stacked, wrapped
 
-SHORTEST = 0.1  # of the tallest word, so that a silent one can still be read
+NAMED_STEPS = 6
 
 
-def response_heights(
-    excerpts: Mapping[str, Excerpt], tallest: Mapping[str, float], names: Names
-) -> Figure:
-    """Deepr's Table III. Each titled sentence is drawn to the scale of `tallest[title]`."""
-    figure, axes = new_figure(1.25 * len(excerpts), len(excerpts), squeeze=False)
-    slots = max(len(excerpt.words) for excerpt in excerpts.values())
-    for axis, (title, excerpt) in zip(axes[:, 0], excerpts.items(), strict=True):
-        for place, (word, height) in enumerate(zip(excerpt.words, excerpt.heights, strict=True)):
-            parsed = parse_word(word)
-            text = (parsed[2] if parsed else word)[:8].replace("$", r"\$")
-            path = TextPath((0, 0), text, size=1, prop={"weight": "bold"})  # type: ignore[arg-type]
-            box = path.get_extents()
-            stretch = max(height / (tallest[title] or 1), SHORTEST) / box.height
-            shape = Affine2D().translate(-box.x0, -box.y0).scale(0.86 / box.width, stretch)
-            colour = RED if place in excerpt.winning else GREY
-            placed = shape.translate(place, 0).transform_path(path)
-            axis.add_patch(PathPatch(placed, facecolor=colour, linewidth=0))
-        named = [
-            shorten(names.word(word), 42, placeholder="…")
-            for place, word in enumerate(excerpt.words)
-            if place in excerpt.winning
-        ]
-        axis.text(0, -0.1, fill("; ".join(named), 115), va="top", size=8, color=INK)
-        axis.set(xlim=(0, max(slots, 8)), ylim=(-0.55, 1.02))
-        axis.set_title(title, size=9.5, pad=2)
-        axis.axis("off")
+def response_bars(excerpts: Mapping[str, Excerpt], names: Names) -> Figure:
+    """Deepr's Table III: each titled sentence, with a bar for the response at each word."""
+    figure, axes = stacked([len(one.words) for one in excerpts.values()], row_height=0.3)
+    for axis, (title, excerpt) in zip(axes, excerpts.items(), strict=True):
+        places = range(len(excerpt.words))
+        colours = [RED if place in excerpt.winning else "#bdbdbd" for place in places]
+        axis.barh(places, excerpt.heights, 0.7, color=colours)
+        axis.set_yticks(places, [wrapped(names.word(w), 34, 2) for w in excerpt.words], size=8.5)
+        axis.set(title=title, ylim=(len(places) - 0.5, -0.5))
+    axis.set_xlabel("the filter's response")
     return figure
 
 
-def contribution_steps(bias: float, steps: Mapping[str, float]) -> Figure:
-    """From the usual log odds, one step for each motif, to this patient's."""
-    labels = ["the usual patient", *steps, "this patient"]
-    figure, axis = new_figure(0.8 + 0.4 * len(labels))
+def contribution_steps(bias: float, parts: pl.DataFrame, names: Names) -> Figure:
+    """From the usual log odds, through one record's `contributions`, to its own."""
+    found = parts.filter(pl.col("words") != ABSENT).sort(-pl.col("contribution").abs())
+    steps = [(names.motif(words), value) for _, words, value in found[:NAMED_STEPS].rows()]
+    steps.append(("everything else in the record", found[NAMED_STEPS:]["contribution"].sum()))
+    steps.append(("what the record lacks", parts.filter(words=ABSENT)["contribution"].sum()))
+    labels = ["the usual patient", *(name for name, _ in steps), "this patient"]
+    figure, axis = new_figure(0.8 + 0.5 * len(labels))
     reached = bias
-    for row, step in enumerate(steps.values(), 1):
-        bar = axis.barh(row, step, 0.6, reached, color=RED if step > 0 else BLUE)
-        axis.bar_label(bar, [f"{step:+.2f}".replace("-", "−")], padding=3, size=8.5)
+    for row, (_, step) in enumerate(steps, 1):
+        bar = axis.barh(row, step, 0.55, reached, color=RED if step > 0 else BLUE)
+        axis.bar_label(bar, [number(step, "+.2f")], padding=3, size=9)
         axis.plot([reached] * 2, [row - 1, row], color=GREY, linewidth=0.7)
         reached += step
     axis.plot([reached] * 2, [len(steps), len(steps) + 1], color=GREY, linewidth=0.7)
-    axis.plot([bias, reached], [0, len(steps) + 1], "o", color=INK)
-    wrapped = [fill(label, 52, max_lines=2, placeholder="…") for label in labels]
-    axis.set_yticks(range(len(labels)), wrapped, size=8.5)
+    for at in ((bias, 0), (reached, len(steps) + 1)):
+        axis.plot(*at, "o", color=INK)
+        axis.annotate(number(at[0], ".2f"), at, (6, -3), textcoords="offset points", weight="bold")
+    axis.set_yticks(range(len(labels)), [wrapped(label, 34, 3) for label in labels], size=9)
     axis.use_sticky_edges = False
-    axis.margins(x=0.15)
+    axis.margins(x=0.25)
     axis.set(xlabel="log odds", ylim=(len(labels) - 0.5, -0.5))
     return figure

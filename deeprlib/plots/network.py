@@ -22,10 +22,10 @@ def architecture(model: DeeprClassifier, sentence: list[str]) -> Figure:
     vectors = np.pad(vectors, [(margin, margin), (0, 0)])
     risk = model.predict_proba([sentence])[0, 1]
     count, dimensions, filters = len(words), vectors.shape[1], len(responses)
-    figure, axis = new_figure(4.9)
+    figure, axis = new_figure(4.4)
     embedding_at, convolution_at = 3.2, 4.7 + dimensions
     top = convolution_at + filters
-    axis.set(xlim=(-0.33 * count - 1, count * 1.3 + 1), ylim=(-2.2, top + 2.4))
+    axis.set(xlim=(-0.36 * count - 1, count * 1.3 + 1), ylim=(-2.2, top + 1.2))
     axis.axis("off")
 
     for place, word in enumerate(sentence, margin):
@@ -33,7 +33,7 @@ def architecture(model: DeeprClassifier, sentence: list[str]) -> Figure:
         colour = KIND_COLOURS[parsed[0]] if parsed else ORANGE
         axis.add_patch(Rectangle((place + 0.06, -2), 0.88, 4, color=tint(colour, 0.3)))
         label = parsed[2][:11] if parsed else word
-        axis.text(place + 0.5, 0, label, rotation=90, ha="center", va="center", size=8.5)
+        axis.text(place + 0.5, 0, label, rotation=90, ha="center", va="center", size=8)
     limit = np.abs(vectors).max()
     _grid(axis, vectors.T, 0, embedding_at, "PuOr", -limit, limit)
     shades = "Blues", np.nanmin(responses), np.nanmax(responses)
@@ -56,18 +56,18 @@ def architecture(model: DeeprClassifier, sentence: list[str]) -> Figure:
     axis.annotate("", (pooled_at, middle), (count, middle), arrowprops=arrow)
     box = {"boxstyle": "round,pad=0.4", "facecolor": tint(ORANGE, 0.3), "edgecolor": "none"}
     axis.annotate(
-        f"5. classifier\nrisk {risk:.2f}",
+        f"5. risk\n{risk:.2f}",
         (pooled_at + 0.5, convolution_at),
         (pooled_at + 0.5, embedding_at + 1),
         ha="center",
         bbox=box,
         arrowprops={**arrow, "arrowstyle": "<-"},
     )
-    axis.text(pooled_at + 0.5, top + 0.3, "4. max-pool\nkeeps each\nrow's best", ha="center")
+    axis.text(pooled_at + 0.5, top + 0.3, "4. max-pool", ha="center")
     for height, text in (
-        (0, "1. sentence\nof words"),
-        (embedding_at + dimensions / 2, "2. embedding\na vector a word"),
-        (middle, "3. convolution\na row a filter"),
+        (0, "1. sentence"),
+        (embedding_at + dimensions / 2, "2. embedding"),
+        (middle, "3. convolution"),
     ):
         axis.text(-0.5, height, text, ha="right", va="center")
     return figure

@@ -94,7 +94,7 @@ def read(path: Path, options: ReadOptions) -> Records:
     patients = _patients(as_id(subjects["subject"], file), rows, traits)
     if (splits := meds_files.stated_splits(path)) is not None:
         patients = patients.join(splits.unique(), on="patient_id", how="left")
-        remarks += ("Patients are split for training, development and testing as the data says.",)
+        remarks += ("Patients are split for training, validation and testing as the data says.",)
     return make_records(
         events,
         stays,
