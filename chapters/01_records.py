@@ -47,7 +47,8 @@ study = open_study("records")
 
 # %%
 example = example_records()
-show_table(example.admissions.drop("stay"), MADE_UP)
+columns = ["patient_id", "admitted", "discharged", "unplanned", "transfer"]
+show_table(example.admissions.select(columns), MADE_UP)
 
 # %% tags=["remove-input"]
 show_figure(
@@ -169,7 +170,7 @@ counts = [privacy.rounded(count) for count in commonest["patients"]]
 
 figure, axis = new_figure(4.4)
 sns.barplot(x=counts, y=names, orient="h", errorbar=None, ax=axis)
-axis.set_xlabel("patients")
+_ = axis.set_xlabel("patients")
 
 # %% tags=["remove-input"]
 if names:

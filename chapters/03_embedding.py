@@ -91,7 +91,7 @@ cosines = directions @ directions.T
 
 figure, axis = new_figure(4.2)
 labels = {"xticklabels": words, "yticklabels": words}
-sns.heatmap(cosines, vmin=-1, vmax=1, cmap="vlag", square=True, ax=axis, **labels)
+_ = sns.heatmap(cosines, vmin=-1, vmax=1, cmap="vlag", square=True, ax=axis, **labels)
 
 # %% tags=["remove-input"]
 show_figure(
@@ -177,9 +177,10 @@ familiar = ["dx9:250", "dx9:311", "dx9:493", "dx9:428"]
 show_nearest(familiar, meps.vectors, meps.words, Names())
 
 # %% [markdown]
-# Nobody told word2vec what these diseases are, yet many of the neighbours belong to the same part
-# of the body or the mind. {doc}`08_code_space` draws a map of all of them, and counts how often
-# that is so.
+# Nobody told word2vec what these diseases are. Some of the neighbours belong to the same part of
+# the body or the mind, and some look arbitrary, because a very common disease keeps company with
+# almost everything. {doc}`08_code_space` draws a map of all the diagnoses, and counts how often the
+# neighbours make sense.
 #
 # ## What we learned
 #

@@ -177,11 +177,17 @@ for width in WIDTHS:
 # %% [markdown]
 # The pooled values are joined into the patient vector. During training, **dropout** hides a random
 # half of that vector, so that the network cannot lean on any one filter. A single sigmoid unit then
-# gives the risk.
+# gives the risk. We start its bias where it predicts the rate of readmission for everyone. From a
+# bias of zero, the first epochs would be spent on learning that rate, and the filters would be bent
+# to help.
 
 # %%
 patient = layers.Dropout(0.5)(layers.Concatenate()(pooled))  # (3 * FILTERS,)
-output = layers.Dense(1, "sigmoid", kernel_regularizer=penalty, name="output")
+rate = labels[train].mean()
+start = keras.initializers.Constant(np.log(rate / (1 - rate)))
+output = layers.Dense(
+    1, "sigmoid", bias_initializer=start, kernel_regularizer=penalty, name="output"
+)
 model = keras.Model(numbers, output(patient))
 print(f"{model.count_params():,} weights")
 
@@ -218,7 +224,7 @@ epochs = np.arange(len(history["loss"])) + 1
 figure, axis = new_figure(2.8)
 sns.lineplot(x=epochs, y=history["loss"], marker="o", label="training", ax=axis)
 sns.lineplot(x=epochs, y=history["val_loss"], marker="s", label="validation", ax=axis)
-axis.set(xlabel="epoch", ylabel="loss", xticks=epochs)
+_ = axis.set(xlabel="epoch", ylabel="loss", xticks=epochs)
 
 # %% tags=["remove-input"]
 show_figure(
@@ -262,10 +268,9 @@ show_table({"network": name, "test AUROC": value} for name, value in aurocs.item
 
 # %% [markdown]
 # No two rows are the same, because each fit starts from other weights and meets its batches in
-# another order. The library also differs in two small ways. It starts the output's bias at the rate
-# of readmission, and it updates only the words that are in the batch, where Keras lets Adam's
-# momentum go on moving a word after it was last seen. (With `backend="keras"` the library trains in
-# Keras.)
+# another order. The library also updates only the words that are in the batch, where Keras lets
+# Adam's momentum go on moving a word after it was last seen. (With `backend="keras"` the library
+# trains in Keras.)
 #
 # The real test is to give both the same weights. `to_keras` exports the library's, and we copy them
 # into the model that we built.
@@ -368,9 +373,7 @@ from gensim.models import Word2Vec
 word2vec = Word2Vec(list(sentences[train]), vector_size=DIMENSION, seed=0, workers=1)
 (table,) = embed.get_weights()
 table[2:] = word2vec.wv[known]
-table[2:] *= (
-    0.05 / table[2:].std()
-)  # as small as a random start, so training can move it
+table[2:] *= 0.05 / table[2:].std()  # about as small as a random start
 embed.set_weights([table])
 
 # Do this on a freshly built model, before `fit`. The library does the same when it is

@@ -158,9 +158,9 @@ show_table({"model": name, "test AUROC": value} for name, value in aurocs.items(
 
 # %% tags=["remove-input"]
 of_deepr, careless, careful = aurocs.values()
-say(f"""Deepr's AUROC minus the careless baseline's is {number(of_deepr - careless, "+.3f")}. Minus
-the careful one's it is {number(of_deepr - careful, "+.3f")}. The network is the same in both sums,
-so any difference between them is the baseline's doing.""")
+say(f"""Deepr's lead over the careless baseline is {number(of_deepr - careless, "+.3f")} in AUROC,
+and its lead over the careful one is {number(of_deepr - careful, "+.3f")}. The network is the same
+both times, so the gap between those two leads is all the baseline's doing.""")
 
 # %% [markdown]
 # From here on, to “beat bag of words” means to beat the better of two tuned ones: the paper's, on
@@ -276,7 +276,7 @@ figure, axis = new_figure(4)
 sns.scatterplot(x=gains["value"].to_list(), y=rows, s=50, ax=axis)
 axis.hlines(rows, gains["low"], gains["high"])
 axis.axvline(0, color="grey", linestyle="--")
-axis.set_xlabel("gain in AUROC")
+_ = axis.set_xlabel("gain in AUROC")
 
 # %% tags=["remove-input"]
 show_figure(
@@ -321,7 +321,8 @@ show_table(
 does = {1: "clearly help", 0: "make no clear difference to", -1: "clearly harm"}
 in_counts, in_deepr, from_word2vec, _ = (does[one.sign] for one in effects.values())
 say(f"""In the prospective design, gap words {in_counts} the bag of counts, and they {in_deepr}
-Deepr, which the paper found that they did not help. Vectors from word2vec {from_word2vec} it.""")
+Deepr. Vectors from word2vec {from_word2vec} Deepr. A claim that something helps holds only where
+its whole interval lies above zero.""")
 
 # %% [markdown]
 # ## From a ranking to a risk

@@ -123,14 +123,16 @@ sample = onset_cohort(
     claims, "heart_failure", OnsetRules(target, min_events=10), "paper"
 )
 miniature = che_network(study.seed, embedding_dim=5, filters=3, widths=[2, 3], hidden=4)
-miniature = miniature.fit(onset_sentences(claims, sample, target.kinds), sample.labels)
+inputs = onset_sentences(claims, sample, target.kinds)
+miniature.fit(inputs, sample.labels)
+last_events = inputs[int(sample.labels.argmax())][-12:]
 
 # %% tags=["remove-input"]
 show_figure(
-    architecture(miniature, sentence[-12:]),
-    """Our version of Che's Figure 1, for the last events of the made-up patient A. Read it
-    upwards. Diagnoses are blue and medications pink. The lower three filters have width 2 and the
-    upper three width 3, and each one's strongest response is outlined.""",
+    architecture(miniature, last_events),
+    """Our version of Che's Figure 1, for the last events of a simulated case. Read it upwards.
+    Diagnoses are blue and medications pink. The lower three filters have width 2 and the upper
+    three width 3, and each one's strongest response is outlined.""",
 )
 
 # %% [markdown]
@@ -152,8 +154,7 @@ few = [name for name, task in tasks.items() if task.pooled]
 # %% tags=["remove-input"]
 show_figure(
     cohort_flow(cohorts, privacy),
-    f"""The matched cohorts. The last {study.settings.holdoff_days} days before onset are
-    hidden.""",
+    f"The matched cohorts, with a hold-off of {study.settings.holdoff_days} days.",
 )
 if lacking:
     say(
@@ -182,7 +183,8 @@ show_table(balances.drop("patients").with_columns(means))
 unbalanced = balances.filter(pl.col("difference").abs() > 0.1).height
 
 # %% tags=["remove-input"]
-say(f"The number of rows in which the difference is beyond 0.1 is {unbalanced}.")
+say(f"""The groups are balanced in {balances.height - unbalanced} of these {balances.height}
+rows.""")
 
 # %% [markdown]
 # ## Two models, by hand
@@ -348,9 +350,9 @@ show_table(
 tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]
-say(f"""Of these {len(tally)} verdicts, “holds” appears {tally.count("holds")} times and “does not
-hold” {tally.count("does not hold")} times. “Among the best” and “loses little” allow a shortfall
-of {CLOSE}. With this many tests, the odd verdict will be luck.""")
+say(f"""Of these {len(tally)} claims, the number that hold is {tally.count("holds")}, and the
+number that do not is {tally.count("does not hold")}. “Among the best” and “loses little” allow a
+shortfall of {CLOSE}. With this many tests, the odd verdict will be luck.""")
 
 # %% [markdown]
 # ## As a clinic would use it

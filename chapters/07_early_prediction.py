@@ -170,8 +170,9 @@ show_table(
 tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]
-say(f"""Of these {len(tally)} verdicts, “holds” appears {tally.count("holds")} times and “does not
-hold” {tally.count("does not hold")} times. “Comparable” allows a shortfall of {CLOSE} in AUROC.""")
+say(f"""Of these {len(tally)} claims, the number that hold is {tally.count("holds")}, and the
+number that do not is {tally.count("does not hold")}. “Comparable” allows a shortfall of {CLOSE} in
+AUROC.""")
 
 # %% [markdown]
 # ## At a landmark
@@ -243,10 +244,10 @@ show_figure(
 say(f"""In the prospective design the network's mean AUROC goes from {in_use[0]} with no hold-off
 to {in_use[180]} at 180 days. In the paper design it goes from {in_paper[0]} to {in_paper[180]}.""")
 if in_paper[180].value > in_paper[0].value:
-    say("""So the paper's claim that the score falls does not hold here. But a score that *rises*
-    as more is hidden is a warning. In the paper design a hold-off shortens the cases' records and
-    not the controls', so a short record starts to give the cases away. Raw counts see length most
-    plainly, and they rise too. The second exercise tests this.""")
+    say("""So the paper's claim that the score falls finds no support here. But a score that
+    *rises* as more is hidden is a warning. In the paper design a hold-off shortens the cases'
+    records and not the controls', so a short record starts to give the cases away. Raw counts see
+    length most plainly, and they rise too. The second exercise tests this.""")
 
 # %% [markdown]
 # The same figures for each disease show how much one disease alone can wander. A blank had too few

@@ -260,15 +260,18 @@ patterns which predict the outcome.""")
 # %% [markdown]
 # ## Table III: a filter reads a sentence
 #
-# The paper's Table III shows how a filter responds along a sentence. We take the filters behind our
-# two strongest motifs, and for each we find the test sentence that excites it most.
+# The paper's Table III shows how a filter responds along a sentence. We take our two strongest
+# motifs, each with the filter that responds to it most. Among the test sentences that hold the
+# motif, we find the one that excites that filter most.
 
 # %%
 sentences, rows = inspected.part("test")
-excerpts = {
-    f"Filter {unit}": strongest_excerpt(inspected.model, sentences[:5000], unit)
-    for unit in ranked[name]["filter"].unique(maintain_order=True)[:2]
-}
+model, excerpts = inspected.model, {}
+for unit, words in ranked[name].select("filter", "words")[:2].rows():
+    holders = occurrences(model.encode(sentences), [words], max(model.widths))["row"]
+    if len(holders):
+        title = f"Filter {unit}: {study.names.motif(words)}"
+        excerpts[title] = strongest_excerpt(model, sentences[holders.to_numpy()], unit)
 
 # %% tags=["remove-input"]
 with single_patients(privacy, pages / "responses.html"):
@@ -309,8 +312,8 @@ with single_patients(privacy, pages / "explanation.html"):
     show_figure(
         contribution_steps(explainer.bias, parts, study.names),
         f"""Why one test patient's risk of {name} is {expit(log_odds[chosen]):.0%}. Each bar starts
-        where the last one ended. “What the record lacks” adds up the filters that responded less
-        than usual, since no window is to blame for something that is absent.""",
+        where the last one ended. The last bar adds up the filters that responded less than usual,
+        since no window is to blame for something that is absent.""",
     )
 
 # %% [markdown]
@@ -368,7 +371,7 @@ combined = confirmed.filter(pl.col("words").str.count_matches(":") > 1)
 # %% tags=["remove-input"]
 say(f"""In all, {real.height} motifs recur, and {confirmed.height} of them pass on test patients in
 three seeds or more. The number of those that combine two codes is {combined.height}. The rest are
-single codes or gap words, which a bag of words can see too.""")
+single codes, or gap words that mark earlier returns, and a bag of words can count those too.""")
 
 # %% [markdown]
 # ## What we learned

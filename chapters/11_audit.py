@@ -120,27 +120,33 @@ show_table(his.select("index_time", "readmitted"), MADE_UP)
 # ## From each paper's design to the prospective one
 #
 # We start at a paper's design and repair one flaw at each step, keeping the earlier repairs, until
-# we reach the {term}`prospective design`. We call that series a **walk**. These are the steps for
-# Deepr.
-#
-# | step | the flaw that it repairs |
-# |---|---|
-# | Label the discharge | The label said whether the patient was *ever* readmitted. |
-# | Allow a case's last discharge | Cases were drawn only from discharges that another stay followed. |
-# | Heed death and follow-up | Patients who died, or whom the records soon lost, passed for well. |
-# | Take every patient | Half of the sample had the outcome, which is far more than in life. |
-# | Take every discharge | Drawing one of a patient's discharges needs all to be known. |
-#
-# And these are the steps for Che's design.
-#
-# | step | the flaw that it repairs |
-# |---|---|
-# | Cut the controls too | A case's record stopped at onset, while a control's ran to its end. |
-# | Read the latest events | The model read a record's first 250 events, and not its last. |
-# | Ask for fewer events | The two designs can ask for different lengths of record. |
-# | Take every control | Controls were matched to cases, whom nobody knows in advance. |
-# | Cut at a landmark | Each case was cut on the eve of the diagnosis. |
-#
+# we reach the {term}`prospective design`. We call that series a **walk**. Here is the flaw that
+# each step repairs, first for Deepr and then for Che.
+
+# %%
+FLAWS = {
+    "Label the discharge": "the label said whether the patient was ever readmitted",
+    "Allow a case's last discharge": "a case's discharge always had a later stay",
+    "Heed death and follow-up": "the dead and the unwatched passed for well",
+    "Take every patient": "half of the sample had the outcome",
+    "Take every discharge": "one discharge was drawn, after all were known",
+    "Cut the controls too": "only the cases' records were cut short",
+    "Read the latest events": "the model read the first 250 events, not the last",
+    "Ask for fewer events": "only patients with long records took part",
+    "Take every control": "controls were picked to resemble future cases",
+    "Cut at a landmark": "each case was cut on the eve of the diagnosis",
+}
+
+
+def flaw(step):
+    return next(text for name, text in FLAWS.items() if step.startswith(name))
+
+
+show_table(
+    {"step": step, "the flaw that it repairs": text} for step, text in FLAWS.items()
+)
+
+# %% [markdown]
 # At each step we train the network and the two bags of words afresh. We add a regression that knows
 # only the length of the record, since whatever that one scores cannot be medicine. Each `trial`
 # below holds one step's cohort and its models.
@@ -167,7 +173,10 @@ def aurocs(steps):
 def largest_fall(scores):
     steps = list(scores)
     falls = -np.diff([scores[step].value for step in steps])
-    return steps[falls.argmax() + 1], falls.max()
+    step = steps[falls.argmax() + 1]
+    if falls.max() < scores[step].high - scores[step].value:
+        return "no step lowers the network's score by more than luck could"
+    return f"the score falls most, by {falls.max():.3f}, on repairing the flaw that {flaw(step)}"
 
 
 # %% [markdown]
@@ -196,7 +205,7 @@ show_figure(
 for name, (first, *_, last) in ends.items():
     say(f"""For {name}, the network scores {first} in the paper's design and {last} in the
     prospective one.""")
-    if first.low > 0.5:
+    if first.low - 0.5 > (first.value - first.low) / 2:  # three standard errors
         say(
             """So the paper's design gives a score above chance where there is nothing to find."""
         )
@@ -225,11 +234,8 @@ for name, steps in walked.items():
         falls[name] = largest_fall(scores)
 
 # %% tags=["remove-input"]
-for name, (step, fall) in falls.items():
-    if fall > 0:
-        say(f"""For {name}, the network's score falls most, by {fall:.3f}, at “{step}”. The flaw
-        which that step repairs, in the tables of steps above, is the one that flattered it
-        most.""")
+for name, fall in falls.items():
+    say(f"For {name}, {fall}.")
 
 # %% [markdown]
 # The test patients change from step to step, so a small move can be luck. A step can also raise the
@@ -244,8 +250,8 @@ sampled = [walk.paper for walk in walks if not walk.paper.too_small]
 for task in sampled:
     if task.name == "readmission":
         show_table(
-            {"in Deepr's design": flaw, "share": privacy.rate(*counts)}
-            for flaw, counts in paper_flaws(task.records, task.cohort).items()
+            {"in Deepr's design": whom, "share": privacy.rate(*counts)}
+            for whom, counts in paper_flaws(task.records, task.cohort).items()
         )
 
 # %% [markdown]
@@ -268,8 +274,8 @@ for name in ("MEPS readmission", "MEPS diabetes"):
 
 # %% tags=["remove-input"]
 show_figure(walk_figure(real), "AUROC at each step from the papers' designs, in MEPS.")
-for name, (step, fall) in real_falls.items():
-    say(f"For {name} the network's largest fall is {fall:.3f}, at “{step}”.")
+for name, fall in real_falls.items():
+    say(f"For {name}, {fall}.")
 
 # %% [markdown]
 # The first step of Deepr's walk changes nothing but the label. So the score that is lost there came
@@ -423,7 +429,7 @@ print(f"all in one list: {together:.3f}\nmean of the folds: {apart:.3f}")
 # %%
 test = task.folds[0].test
 first_fold = result.on(np.arange(len(test)), task.bags_of_words())
-runs = [Inspected.chosen(task, task.network(), result.tuned[cnn][0])]
+runs = [Inspected(task, result.tuned[cnn][0].model, task.sentences)]
 runs += [retrained(runs[:1], shift)[0] for shift in range(1, study.size.seeds)]
 
 gains = []
@@ -475,7 +481,7 @@ show_table(
 
 # %% tags=["remove-input"]
 named = {f"“{MODEL_NAMES[key[0]]}”": lead for key, lead in leads.items()}
-say(f"By paired differences in AUROC, {standing('the network of the paper', named)}.")
+say(f"By paired differences in AUROC, {standing('the network', named)}.")
 if LACE in candidates and "emergency" not in task.records.events["setting"]:
     say(
         """These records hold no emergency visits, so LACE counts only unplanned stays as such."""
@@ -508,9 +514,9 @@ off = [
 ]
 
 # %% tags=["remove-input"]
-say(f"""Flagging at random would have a precision of {privacy.rate_of(result.rows)}. The risks are
-measurably off for {listed(off) or "none of the models"}. A model that is saved is corrected once
-more.""")
+say(f"""Flagging at random would have a precision of {privacy.rate_of(result.rows)}.
+{"The risks are measurably off for " + listed(off) if off else "No model is clearly off"}. A model
+that is saved is corrected once more.""")
 
 # %% [markdown]
 # Is a model worth using at all? Someone who acts at a risk of one in five accepts four false alarms
@@ -663,12 +669,9 @@ if len(periods) == 2:
 
 # %% tags=["remove-input"]
 if ageing:
-    worse = [
-        f"“{MODEL_NAMES[key[0]]}”" for key, change in ageing.items() if change.sign < 0
-    ]
-    say(f"""Learning only from the past clearly lowers the AUROC of
-    {listed(worse) or "neither model"}. An intercept away from 0 means that the level of risk has
-    drifted.""")
+    worse = [change for change in ageing.values() if change.sign < 0]
+    say(f"""Learning only from the past clearly harms {len(worse)} of these two models. An
+    intercept away from 0 means that the level of risk has drifted.""")
 
 # %% [markdown]
 # ## What we learned

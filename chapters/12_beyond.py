@@ -305,7 +305,7 @@ say_recorded()
 record = Record.read()
 means = record.estimates(MEAN_OF_DISEASES, PRETRAINING)
 pairs = {  # each model without pre-training, and with it
-    "Regression": ("utilisation_lr", "utilisation_lr_pretrained"),
+    "the regression": ("utilisation_lr", "utilisation_lr_pretrained"),
     "LightGBM": ("boosted_trees", "boosted_trees_pretrained"),
     "Deepr+": ("deepr_plus_untaught", "deepr_plus"),
 }

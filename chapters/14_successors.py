@@ -45,7 +45,7 @@ from deeprlib.book.page import (
     standing,
 )
 from deeprlib.experiments.recorded import ORDER, SUCCESSORS, Record
-from deeprlib.experiments.successors import SEQUENCE_MODELS, order_matters, successors
+from deeprlib.experiments.successors import order_matters, successors
 from deeprlib.models import as_arrays, bow_lr
 from deeprlib.models.successors import (
     WORDS,
@@ -185,10 +185,8 @@ say_source(task.records, study.privacy)
 result = task.compare(task.care_models() | successors(task.timelines, study.seed))
 study.report(result)
 panel = {MODEL_NAMES[key[0]]: result[key]["auroc"] for key in result.scores}
-leads = {
-    MODEL_NAMES[name]: (result[PLUS] - result[name])["auroc"]
-    for name in SEQUENCE_MODELS
-}
+newer = {"gru": "the GRU", "retain": "RETAIN", "transformer": "the transformer"}
+leads = {title: (result[PLUS] - result[name])["auroc"] for name, title in newer.items()}
 
 # %% tags=["remove-input"]
 show_figure(
@@ -208,8 +206,8 @@ say_recorded()
 record, meps = Record.read(), "MEPS readmission"
 real = {MODEL_NAMES[m]: one for m, one in record.estimates(meps, SUCCESSORS).items()}
 real_leads = {
-    MODEL_NAMES[name]: record.lead(meps, SUCCESSORS, "deepr_plus", name)
-    for name in SEQUENCE_MODELS
+    title: record.lead(meps, SUCCESSORS, "deepr_plus", name)
+    for name, title in newer.items()
 }
 fading = record.lead(meps, SUCCESSORS, "fading_convolution", "convolution")
 
@@ -246,14 +244,14 @@ for axis, (name, curve) in zip(axes, curves.items(), strict=True):
     axis.set(title=name, xscale="log", xlabel="cases in training", ylabel="AUROC")
     axis.set_xticks(cases := curve["cases"].unique(), map(str, cases))
     axis.minorticks_off()
-sns.move_legend(axes[0], "lower right", title=None)
+sns.move_legend(axes[0], "lower right", title=None, fontsize=8.5)
 
 
 # %%
 def best_sequence_model(name, cases):
     found = record.estimates(name, f"cases: {cases}")
-    best = max(SEQUENCE_MODELS, key=found.get)
-    return MODEL_NAMES[best], record.lead(name, f"cases: {cases}", "deepr_plus", best)
+    best = max(newer, key=found.get)
+    return newer[best], record.lead(name, f"cases: {cases}", "deepr_plus", best)
 
 
 ends = {
@@ -265,10 +263,8 @@ ends = {
 # %% tags=["remove-input"]
 show_figure(figure, "Learning curves, as the mean of five seeds.")
 for (name, cases), (best, lead) in ends.items():
-    say(
-        f"""- **{name}, {cases:,} cases.** The best sequence model is the {best}, and
-    {in_words(lead, "Deepr+", "it")}.""".replace("the RETAIN", "RETAIN")
-    )
+    say(f"""- **{name}, {cases:,} cases.** The best sequence model is {best}, and
+    {in_words(lead, "Deepr+", "it")}.""")
 
 # %% [markdown]
 # ## What we learned

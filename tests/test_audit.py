@@ -24,11 +24,12 @@ from deeprlib.cohorts.variations import (
 )
 from deeprlib.errors import Unsupported
 from deeprlib.evaluation.clinical import net_benefit, subgroups, top_precision
-from deeprlib.experiments.walks import NETWORK, take_walks, walks_without_signal
+from deeprlib.experiments.walks import NETWORK, walks_without_signal
 from deeprlib.models.baselines import length_and_gaps
 from deeprlib.models.lace import lace_points
 from deeprlib.records.simulator import simulate
 from deeprlib.sentences.corpus import Sentences
+from deeprlib.study.comparison import run_trials
 from deeprlib.study.session import Study, simulated_records
 from deeprlib.study.settings import Settings
 
@@ -253,6 +254,8 @@ def test_only_large_subgroups_are_named():
 def test_deeprs_design_makes_a_score_from_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     walk, _ = walks_without_signal(Study("test", Settings(size="small")))
-    first, *_, last = (step[NETWORK] for step in take_walks([walk])["readmission"].values())
+    first, *_, last = walk.trials().values()
+    ends = run_trials(walk.paper.study, {"first": first, "last": last})
+    first, last = (result[NETWORK] for result in ends.values())
     assert first["auroc"].value > 0.5 + 3 * first.standard_error("auroc")
     assert abs(last["auroc"].value - 0.5) < 3 * last.standard_error("auroc")

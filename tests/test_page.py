@@ -23,7 +23,9 @@ def test_rivals_are_grouped_by_their_intervals():
     leads = {"a": AHEAD, "b": LEVEL, "c": BEHIND, "d": AHEAD, "e": LEVEL}
     expected = "It is ahead of a and d, is behind c, and is not clearly different from b or e"
     assert standing("It", leads) == expected
-    assert in_words(BEHIND, "It", "c").startswith("It is behind c, with a difference of −2.000")
+    assert in_words(BEHIND, "It", "c").startswith(
+        "It is behind c (difference −2.000, interval −3.000"
+    )
 
 
 def test_a_repeated_word_is_named_once():

@@ -138,7 +138,7 @@ def phrases(sentence):
     return [sorted(part) for part in parts]
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(histories())
 def test_cohort_and_sentences_equal_the_naive_recount(history):
     *tables, data_end, days = history

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -81,7 +82,9 @@ def test_only_the_private_folder_is_closed(book):
 
 def test_a_few_patients_rows_are_not_counted(book):
     notebook = nbformat.read(book[0] / "private/chapters/records/01_records.ipynb", 4)
-    assert "<11 patients, (withheld) events" in str([c.get("outputs") for c in notebook.cells])
+    (sizes,) = (cell for cell in notebook.cells if "sizes = " in cell.source)
+    shown = re.findall(r'short">(.*?)<', sizes.outputs[0].data["text/html"])
+    assert shown == ["&lt;11", "&lt;11", "&lt;11", "(withheld)"]
 
 
 def test_a_second_run_is_refused_before_it_reads_anything(tmp_path):

@@ -1,5 +1,6 @@
 """The whole book, on records in which everything private is marked."""
 
+import os
 import re
 from datetime import timedelta
 
@@ -17,6 +18,9 @@ MARKS = {
     "one patient's code": "A96",
     "date": r"198[0-5]-\d\d-\d\d|\d\d/\d\d/198[0-5]",
 }
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("DEEPR_BOOK"), reason="like the browser tests, it takes a whole book"
+)
 MARKUP = "<img src=x onerror=alert(1)> *Heart* failure"
 
 

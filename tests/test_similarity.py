@@ -6,7 +6,6 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from deeprlib.explain import similarity
 from deeprlib.explain.projection import (
-    aligned,
     map_cells,
     nearest_point_regions,
     on_a_border,
@@ -53,11 +52,6 @@ def test_tsne_repeats_itself_and_separates_groups_of_twins():
     points = tsne(vectors, 0)
     assert (points == tsne(vectors, 0)).all()
     assert not on_a_border(points, groups).any()
-
-
-def test_aligning_undoes_a_mirror():
-    points = np.array([[-2.0, 1], [0, -3], [2, 2]])
-    assert aligned(points[:, ::-1], points) == pytest.approx(points)
 
 
 def test_regions_take_the_nearest_points_value():

@@ -67,7 +67,7 @@ def test_an_ablation_blames_the_part_that_holds_the_signal():
 def test_a_model_from_few_cases_is_spread_and_calibrated_on_new_patients():
     task = Task(small(patients=6000), "diabetes", "prospective")
     assert task.cohort.labels.sum() < 120
-    saved = keep_model(task, *task.compare({PLUS: task.contenders()[PLUS]}).tuned[PLUS])
+    saved = keep_model(task, *task.compare({PLUS: task.care_models()[PLUS]}).tuned[PLUS])
     new = Task(small(patients=20_000, seed=1), "diabetes", "prospective")
     risks = saved.risks(new.timelines)
     slope, intercept = calibration(new.cohort.labels, risks, new.cohort.rows["patient_id"])
@@ -77,6 +77,7 @@ def test_a_model_from_few_cases_is_spread_and_calibrated_on_new_patients():
 
 def test_a_run_on_noise_saves_no_model_and_retires_the_old_one(tmp_path):
     run = ["run", "--only", "readmission", "--set", "size=small", "--set", "patients=1200"]
+    run += ["--set=network.filters=8", "--set=network.embedding_dim=8"]
     model = tmp_path / "out/private/models/readmission"
     model.mkdir(parents=True)
     (model / "model.json").write_text("an earlier model")

@@ -45,7 +45,7 @@ class _Progress(StringIO):
     def write(self, text: str) -> int:
         for line in text.splitlines():
             if line.startswith(LEAD):
-                print(f"Chapter {self.chapter}: {line[len(LEAD) :]}", file=sys.stderr, flush=True)
+                sys.stderr.write(f"Chapter {self.chapter}: {line.removeprefix(LEAD)}\n")
         return len(text)
 
 

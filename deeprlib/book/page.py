@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from deeprlib.book.markup import Rows, as_png, caption_html, table_html
 from deeprlib.cohorts.folds import MIN_PATIENTS
 from deeprlib.errors import Unsupported
-from deeprlib.evaluation.metrics import Estimate
+from deeprlib.evaluation.metrics import Estimate, number
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.records.tables import Records
 from deeprlib.study.output import replacing
@@ -118,7 +118,8 @@ def listed(items: Iterable[str], last: str = " and ") -> str:
 
 def in_words(difference: Estimate, first: str, second: str) -> str:
     """A sentence's worth on a paired difference, `first` minus `second`, where more is better."""
-    return f"{standing(first, {second: difference})}, with a difference of {difference:+.3f}"
+    value, low, high = (number(end, "+.3f") for end in difference)
+    return f"{standing(first, {second: difference})} (difference {value}, interval {low} to {high})"
 
 
 def standing(first: str, leads: Mapping[str, Estimate]) -> str:

@@ -40,7 +40,16 @@ from deeprlib.study.sizes import SIZES
 
 MOST_AT_ONCE, MOST_EVENTS, MOST_SIMULATED = 4, 4_000_000, 50_000
 # The longest chapters start first, and each before those that reuse its fits.
-FIRST = ("onset", "readmission", "beyond", "early_prediction", "audit", "successors", "motifs")
+FIRST = (
+    "onset",
+    "readmission",
+    "successors",
+    "motifs",
+    "beyond",
+    "audit",
+    "early_prediction",
+    "network",
+)
 RESULT_COLUMNS = {
     "metrics": "task design model variant metric value low high n_test n_positive",
     "motifs": "task filter words outcome patients strength",
@@ -183,7 +192,7 @@ def _publish_book(finished: dict[Path, Path], private: Path, settings: Settings)
 
 
 def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(message + "\n", end="", file=sys.stderr, flush=True)  # one write, as chapters run at once
 
 
 def _chapter_named(name: str) -> str:

@@ -1,18 +1,22 @@
 """The trained networks that the chapters on interpretation look inside."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from deeprlib.cohorts.folds import validation_folds
 from deeprlib.models.classifier import DeeprClassifier
+from deeprlib.models.fitting import fit_model, refit
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.counts import word_table
 from deeprlib.study.session import Study
 from deeprlib.study.tasks import Task, supported_tasks
-from deeprlib.study.tuning import Candidate, Search, Tuned, tune
+from deeprlib.study.tuning import Candidate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,31 +25,12 @@ class Inspected:
 
     task: Task
     model: DeeprClassifier
-    candidate: Candidate  # at the grid point that was chosen
+    sentences: Sentences  # one for each row of the cohort
 
     @classmethod
     def of(cls, task: Task, candidate: Candidate) -> "Inspected":
-        return cls.chosen(
-            task, candidate, task.compare({("cnn", ""): candidate}).tuned["cnn", ""][0]
-        )
-
-    @classmethod
-    def chosen(cls, task: Task, candidate: Candidate, tuned: Tuned) -> "Inspected":
-        grid = {name: [value] for name, value in tuned.parameters.items()}
-        return cls(task, tuned.model, replace(candidate.in_fold(0), grid=grid))
-
-    @classmethod
-    def each(cls, pairs: Sequence[tuple[Task, Candidate]]) -> list["Inspected"]:
-        """Several at once, which share the cores."""
-        study = pairs[0][0].study
-        searches = [Search(task.cohort, task.folds[0], one.in_fold(0)) for task, one in pairs]
-        tuned = tune(searches, study.cache, study.seed)
-        return [cls.chosen(*pair, one) for pair, one in zip(pairs, tuned, strict=True)]
-
-    @property
-    def sentences(self) -> Sentences:
-        """One for each row of the cohort."""
-        return self.candidate.inputs
+        (tuned,) = task.compare({("cnn", ""): candidate}).tuned["cnn", ""]
+        return cls(task, tuned.model, candidate.inputs)
 
     @property
     def word2vec(self) -> WordVectors:
@@ -84,11 +69,25 @@ def inspect_networks(
 
 
 def retrained(networks: Sequence[Inspected], shift: int) -> list[Inspected]:
-    """The same networks on the same patients, from another seed and, for Deepr, another shuffle."""
-    seed, pairs = networks[0].task.study.seed + shift, []
-    for network in networks:
-        estimator = clone(network.candidate.estimator).set_params(random_state=seed)
-        sentences = network.task.rewritten(seed=seed).sentences
-        again = replace(network.candidate, estimator=estimator, inputs=sentences)
-        pairs.append((network.task, again))
-    return Inspected.each(pairs)
+    """The same networks on the same patients, from another seed and, for Deepr, another shuffle.
+
+    Where it took cross-validation to choose how long to train, that choice is kept.
+    """
+    study, inputs = networks[0].task.study, []
+    calls: list[tuple[Any, tuple[Any, ...]]] = []
+    for one in networks:
+        task, fold, seed = one.task, one.task.folds[0], study.seed + shift
+        estimator = clone(one.model).set_params(random_state=seed)
+        inputs.append(sentences := task.rewritten(seed=seed).sentences)
+        train, dev, both = (
+            (sentences[rows], task.cohort.labels[rows])
+            for rows in (fold.train, fold.dev, np.sort(np.r_[fold.train, fold.dev]))
+        )
+        if len(validation_folds(task.cohort, fold, study.seed)) == 1:
+            calls.append((fit_model, (estimator, train, dev)))
+        else:
+            calls.append((refit, (estimator, both, one.model.decision_function(both[0]).std())))
+    return [
+        Inspected(one.task, model, sentences)
+        for one, model, sentences in zip(networks, study.cache.run(calls), inputs, strict=True)
+    ]

@@ -159,7 +159,7 @@ def _onset_steps(paper: Task, prospective: Task) -> Iterator[Step]:
     yield "Read the latest events", paper, cohort, whole.last(MAX_EVENTS)
     if (least := prospective.rules.min_events) != rules.min_events:
         cohort, whole = cut(least, matched=True)
-        yield f"Ask for only {least} events", paper, cohort, whole.last(MAX_EVENTS)
+        yield "Ask for fewer events", paper, cohort, whole.last(MAX_EVENTS)
     cohort, whole = cut(least, matched=False)
     yield "Take every control", paper, cohort, whole.last(MAX_EVENTS)
     yield "Cut at a landmark: prospective", prospective, prospective.cohort, prospective.sentences

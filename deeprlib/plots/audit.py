@@ -43,7 +43,8 @@ def walk_figure(walks: Mapping[str, Mapping[str, Mapping[str, Estimate]]]) -> Fi
                 where = axis.get_yaxis_transform()
                 axis.text(0.98, row, "too few patients", transform=where, ha="right", va="center")
         axis.set(title=wrapped(title, 34), ylim=(len(steps) - 0.5, -0.5))
-        axis.set_yticks(range(len(steps)), [wrapped(step, 20) for step in steps])
+        axis.set_yticks(range(len(steps)), [wrapped(step, 22) for step in steps])
+    axis.locator_params(axis="x", nbins=6)
     axis.set_xlabel("AUROC, with 95% interval")
     shared_legend(figure)
     return figure

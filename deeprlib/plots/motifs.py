@@ -1,6 +1,7 @@
 """Figures of what filters respond to."""
 
 from collections.abc import Mapping
+from textwrap import shorten
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -22,17 +23,29 @@ def response_bars(excerpts: Mapping[str, Excerpt], names: Names) -> Figure:
         colours = [RED if place in excerpt.winning else "#bdbdbd" for place in places]
         axis.barh(places, excerpt.heights, 0.7, color=colours)
         axis.set_yticks(places, [wrapped(names.word(w), 34, 2) for w in excerpt.words], size=8.5)
-        axis.set(title=title, ylim=(len(places) - 0.5, -0.5))
+        axis.set(title=wrapped(title, 28), ylim=(len(places) - 0.5, -0.5))
     axis.set_xlabel("the filter's response")
     return figure
+
+
+def _briefly(motif: str) -> str:
+    """With its long names cut at a word, but their codes kept, so that several fit one label."""
+    parts = [part.partition(" (") for part in motif.split(" + ")]
+    room = 60 if len(parts) == 1 else 26
+    return " + ".join(
+        shorten(name, room, placeholder="…") + gap + code for name, gap, code in parts
+    )
 
 
 def contribution_steps(bias: float, parts: pl.DataFrame, names: Names) -> Figure:
     """From the usual log odds, through one record's `contributions`, to its own."""
     found = parts.filter(pl.col("words") != ABSENT).sort(-pl.col("contribution").abs())
-    steps = [(names.motif(words), value) for _, words, value in found[:NAMED_STEPS].rows()]
+    steps = [
+        (_briefly(names.motif(words)), value) for _, words, value in found[:NAMED_STEPS].rows()
+    ]
     steps.append(("everything else in the record", found[NAMED_STEPS:]["contribution"].sum()))
-    steps.append(("what the record lacks", parts.filter(words=ABSENT)["contribution"].sum()))
+    absent = parts.filter(words=ABSENT)["contribution"].sum()
+    steps.append((f"lacks the usual signs of {'low' if absent > 0 else 'high'} risk", absent))
     labels = ["the usual patient", *(name for name, _ in steps), "this patient"]
     figure, axis = new_figure(0.8 + 0.5 * len(labels))
     reached = bias
