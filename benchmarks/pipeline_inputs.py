@@ -73,7 +73,7 @@ def coded(
     stays: pl.DataFrame, counts: np.ndarray, codes: tuple[pl.Series, ...], rng: np.random.Generator
 ) -> pl.DataFrame:
     stay = np.repeat(np.arange(stays.height), counts)
-    old = pl.col("hadm_id") % 100 < 100 * ICD9_SHARE
+    old = pl.col("hadm_id") % 10 < 10 * ICD9_SHARE
     ten, nine = (zipf(words, len(stay), rng) for words in codes)
     return stays.select("subject_id", "hadm_id")[stay].with_columns(
         seq_num=np.arange(len(stay)) - np.repeat(counts.cumsum() - counts, counts) + 1,

@@ -198,7 +198,7 @@ def test_verdicts():
     assert verdict(below, above=-4) == "holds"
     said = where_it_holds({"a": above, "b": across, "c": below})
     assert said == "holds for a, fails for c, and is undecided for b"
-    assert in_words(below, "X", "Y").startswith("X is behind Y, with a difference of −2.000")
+    assert in_words(below, "X", "Y").startswith("X is behind Y (difference −2.000")
     assert f"{Estimate(-0.0001, -0.2, 0.1):+.3f}" == "0.000 (−0.200 to +0.100)"
 
 

@@ -62,11 +62,7 @@ class Walk:
             ]
         candidates = task.papers_models()
         tuned = task.compare(candidates).tuned
-        models = []
-        for key, one in candidates.items():
-            chosen = {name: [fold.parameters[name] for fold in tuned[key]] for name in one.grid}
-            models.append(replace(one, grid={}, per_fold={**one.per_fold, **chosen}))
-        return models
+        return [one.as_tuned(tuned[key]) for key, one in candidates.items()]
 
     def _trial(
         self,

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from deeprlib.models.channels import HALF_LIVES, channels, terms
-from deeprlib.models.fast.threads import own_threads
+from deeprlib.models.fast.threads import in_parallel, own_threads
 from deeprlib.sentences.timelines import Timelines
 from deeprlib.sentences.vocabulary import Vocabulary
 from deeprlib.sentences.words import parse_word
@@ -83,7 +83,7 @@ class Pretrained:
         return whole.over(read, HALF_LIVES)
 
 
-@own_threads()  # so that the result does not depend on the number of cores
+@own_threads()
 def pretrain(
     timelines: Timelines,
     waits: np.ndarray,
@@ -97,10 +97,19 @@ def pretrain(
     watched = np.minimum(followed[:, None], list(horizons.values())).astype(np.int16)
     days_at_risk, happened = np.minimum(waits, watched), (waits > 0) & (waits <= watched)
     usual = np.asarray(inputs.mean(0), np.float32).ravel()
-    fits = []
+    orders, fits = [], []
     for group in range(GROUPS):
-        rows = random.permutation(np.flatnonzero(timelines.groups != group))
-        fits.append(_fit(inputs[rows], usual, days_at_risk[rows], happened[rows], random))
+        orders.append(random.permutation(np.flatnonzero(timelines.groups != group)))
+        shapes = {0.01: (inputs.shape[1], RANK), 0.1: (RANK, len(horizons))}
+        fits.append(
+            [random.normal(0, sd, shape).astype(np.float32) for sd, shape in shapes.items()]
+        )
+
+    def fit(group: int) -> None:
+        rows = orders[group]
+        _train(fits[group], inputs[rows], usual, days_at_risk[rows], happened[rows])
+
+    in_parallel(fit, range(GROUPS), work=inputs.nnz * RANK)
     shared, heads = map(np.array, zip(*fits, strict=True))
     sample = inputs[:: max(len(timelines) // 5000, 1)]
     forecasts = np.mean([sample @ one @ head for one, head in fits], axis=0)
@@ -110,24 +119,21 @@ def pretrain(
     return Pretrained(vocabulary.words, tuple(horizons), shared, heads, usual, main)
 
 
-def _fit(
+def _train(
+    factors: list[np.ndarray],
     inputs: sparse.csr_matrix,
     usual: np.ndarray,
     days_at_risk: np.ndarray,
     happened: np.ndarray,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Adam on the time-to-event loss `days_at_risk * rate - happened * log(rate)`.
+) -> None:
+    """Move the `factors` by Adam, on the time-to-event loss `days_at_risk * rate - happened *
+    log(rate)`.
 
     A patient who is observed for only a month counts for just that month.
     """
     lessons, outcomes = happened.shape
     base_rates = ((happened.sum(0) + 0.5) / (days_at_risk.sum(0) + 1)).astype(np.float32)
-    shared, heads, bias = weights = [
-        random.normal(0, 0.01, (inputs.shape[1], RANK)).astype(np.float32),
-        random.normal(0, 0.1, (RANK, outcomes)).astype(np.float32),
-        np.zeros(outcomes, np.float32),
-    ]
+    shared, heads, bias = weights = [*factors, np.zeros(outcomes, np.float32)]
     means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     batches = [slice(first, first + BATCH) for first in range(0, lessons, BATCH)]
     parts, decay = [inputs[rows] for rows in batches], PENALTY / max(lessons, 1)
@@ -149,4 +155,3 @@ def _fit(
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             weight -= rate * mean / (np.sqrt(square) + 1e-8)
-    return shared, heads

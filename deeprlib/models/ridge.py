@@ -62,7 +62,12 @@ class Columns:
         self.dense = np.empty((rows, 0), np.float32) if dense is None else dense
         self.tied = sum(self.ties.shape)
         self.width = self.tied + self.dense.shape[1]
-        self.squares = self.inputs.power(2), (self.inputs @ self.ties.toarray()) ** 2, self.dense**2
+        squared = self.inputs.data**2, self.inputs.indices, self.inputs.indptr
+        self.squares = (
+            sparse.csr_matrix(squared, self.inputs.shape),
+            (self.inputs @ self.ties.toarray()) ** 2,
+            self.dense**2,
+        )
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         return (weights[: self.own] + self.ties @ weights[self.own : self.tied]).astype(np.float32)

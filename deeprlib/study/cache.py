@@ -131,9 +131,12 @@ class Cache:
         paths = {self.folder / key: call for key, call in zip(keys, calls, strict=True) if key}
         missing = {path: call for path, call in paths.items() if not _whole(path)}
         if missing:
-            # A chapter that runs beside this one may store some of them meanwhile.
+            # Callers list their heaviest models last, and those should start first. A chapter that
+            # runs beside this one may store some results meanwhile.
             jobs = (
-                joblib.delayed(_tagged)(p, *call) for p, call in missing.items() if not _whole(p)
+                joblib.delayed(_tagged)(p, *call)
+                for p, call in reversed(missing.items())
+                if not _whole(p)
             )
             with self._workers(len(missing)) as parallel:
                 for path, result in counted(parallel(jobs), len(missing), "fits"):

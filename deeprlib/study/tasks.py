@@ -32,6 +32,7 @@ from deeprlib.study.contenders import (
     LACE,
     LENGTH,
     PLUS,
+    TREES,
     bags_of_words,
     care_candidates,
     care_vectors,
@@ -41,8 +42,9 @@ from deeprlib.study.contenders import (
 from deeprlib.study.pretraining import pretrain_each
 from deeprlib.study.session import Study
 from deeprlib.study.task_data import TaskData
-from deeprlib.study.tuning import Candidate
+from deeprlib.study.tuning import Candidate, Search, tune
 
+MANY_ROWS, SAMPLED_ROWS = 100_000, 20_000
 Entrant: TypeAlias = Candidate | BaseEstimator | Callable[[list[str]], Any]
 
 
@@ -154,7 +156,18 @@ class Task(TaskData):
             models[key] = one = replace(one, per_fold={**one.per_fold, "inputs": inputs})
             if key == PLUS or forecasts_for_all:
                 models[key] = self.pretrained(one)
+        if len(self.folds[0].train) > MANY_ROWS and self.study.size.tunes_prospective:
+            models[TREES] = self._tuned_on_a_sample(models[TREES])
         return models
+
+    def _tuned_on_a_sample(self, candidate: Candidate) -> Candidate:
+        """With its grid searched on some of the training rows, so that it is fitted to all once."""
+        step = len(self.folds[0].train) // SAMPLED_ROWS
+        searches = [
+            Search(self.cohort, fold._replace(train=fold.train[::step]), candidate.in_fold(turn))
+            for turn, fold in enumerate(self.folds)
+        ]
+        return candidate.as_tuned(tune(searches, self.study.cache, self.study.seed))
 
     def pretrained(self, candidate: Candidate, until: date | None = None) -> Candidate:
         """With forecasts learned from each fold's training patients, up to the day `until`."""

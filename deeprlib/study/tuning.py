@@ -44,6 +44,11 @@ class Candidate:
         """With only the middle point of its grid."""
         return replace(self, grid={k: [v[(len(v) - 1) // 2]] for k, v in self.grid.items()})
 
+    def as_tuned(self, folds: Sequence["Tuned"]) -> "Candidate":
+        """With no grid, but in each fold the point that won there."""
+        chosen = {name: [fold.parameters[name] for fold in folds] for name in self.grid}
+        return replace(self, grid={}, per_fold={**self.per_fold, **chosen})
+
     def without_vectors(self) -> "Candidate":
         """With no word2vec. A network then learns its vectors from a random start."""
         estimator = clone(self.estimator)
