@@ -99,7 +99,7 @@ died = privacy.count_rows(task.cohort.rows.filter("died_unreadmitted"))
 show_figure(
     cohort_flow(cohorts, privacy),
     f"""Who is in each cohort. The outcome is {task.outcome} within {task.horizon_days} days.
-    {" ".join(task.records.remarks)}""",
+    {" ".join(one for one in task.records.remarks if "planned" in one)}""",
 )
 if task.records.patients["death"].count():
     say(f"""A patient who dies before any readmission counts as a 0. The number of such rows is

@@ -43,6 +43,7 @@ from deeprlib.book.page import (
     show_figure,
     show_table,
     single_patients,
+    where_it_holds,
 )
 from deeprlib.evaluation import Estimate, mean_by_patient, number
 from deeprlib.experiments.inspected import Inspected, inspect_networks, retrained
@@ -343,8 +344,8 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-say(f"""Deleting the top motif lowers the risk clearly more in
-{sum(one.sign > 0 for one in deletions.values())} of the {len(deletions)} networks in the table.""")
+if deletions:
+    say(f"The claim that the top motif matters more {where_it_holds(deletions)}.")
 
 # %% [markdown]
 # ## Motifs in real patients

@@ -164,10 +164,13 @@ show_figure(
     that the patients in a box get similar predictions. A pale box holds middling risks, or a mix
     of high and low.""",
 )
-say(f"""The paper sees a simpler boundary between high and low risk for the network. To measure
-that, we counted the patients whose nearest point lies on the other side of the median. Their share
-is {borders["counts"]} for the counts and {borders["network"]} for the network, and a smaller share
-means a simpler boundary.""")
+say("""The paper sees a simpler boundary between high and low risk for the network. To measure
+that, we counted the patients whose nearest point lies on the other side of the median. A smaller
+share of them means a simpler boundary, and a share is withheld if it is of very few real
+patients.""")
+show_table(
+    {"view": view, "share on the boundary": share} for view, share in borders.items()
+)
 
 # %% [markdown]
 # But a tidy boundary shows only that a model agrees with itself. The network's risk is computed

@@ -600,8 +600,8 @@ show_table(
 misjudged = sum(bool(row["intercept"].sign) for row in groups)
 
 # %% tags=["remove-input"]
-say(f"""The risks are measurably too high or too low in {misjudged} of these {len(groups)}
-groups.""")
+if groups:
+    say(f"The risks are measurably too high or too low in {misjudged} of these groups.")
 
 # %% [markdown]
 # Here is the same for readmission in real patients, as the mean of five seeds.

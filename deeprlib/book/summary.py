@@ -130,8 +130,9 @@ def _outcome(evidence: Evidence, _: Privacy) -> Iterator[str]:
     elif card.task == "readmission":
         kind = "an unplanned stay" if records.knows_unplanned else "any stay, planned or not,"
         text = f"""A prediction is made at each discharge, alive, that was followed for
-        {card.horizon_days} more days. The outcome is {kind} that starts in that time. A transfer
-        is not a return, and a death with no return counts as no outcome."""
+        {card.horizon_days} more days. The outcome is {kind} that starts in that time. A stay
+        that begins within 12 hours, or within 24 as a marked transfer, is not a return. A
+        death with no return counts as no outcome."""
     else:
         text = f"""The outcome, and who is predicted, come from your own label table. Its
         predictions are made {card.moment or "on days that follow no stay or visit"}."""

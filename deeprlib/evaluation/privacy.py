@@ -50,7 +50,7 @@ class Privacy:
             return "none"
         if self.hides(part, whole - part):
             return "withheld"
-        if self.exact or whole >= 10_000:
+        if self.exact or whole >= 2000:
             return f"{part / whole:.1%}"
         # Each step spans several patients, so that a rate does not give back the exact count.
         step = 1 if whole >= 200 else 5
