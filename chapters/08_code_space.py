@@ -108,7 +108,8 @@ show_figure(
     cluster_map(points, meps.chapters),
     f"""A map of real diagnoses, with islands for the parts of the body. It is our version of
     Deepr's Figure 3. Each point is a diagnosis that at least {FEWEST_PATIENTS} people in MEPS had.
-    Grey points belong to chapters that have no colour, such as infections and check-ups.""",
+    The small grey dots belong to chapters that have no colour, such as infections and
+    check-ups.""",
     wide=True,
 )
 

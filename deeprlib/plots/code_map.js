@@ -37,8 +37,14 @@ for (const root of document.querySelectorAll(".code-map:empty")) {
       add(drawing, "circle", { cx, cy, r, fill: colour, class: look });
     });
     const lettering = { "font-size": pixel * (small ? 10 : 13), "stroke-width": pixel * 3 };
-    for (const { name, at: [x, y] } of maps[menu.value].labels)
-      add(drawing, "text", { x: Math.min(Math.max(x, 90), SIDE - 90), y, ...lettering }, name);
+    const written = [];
+    for (const { name, at: [x, y] } of maps[menu.value].labels) {
+      const label = add(drawing, "text", { x: Math.min(Math.max(x, 90), SIDE - 90), y, ...lettering }, name);
+      const a = label.getBBox();
+      const covers = b => a.x < b.x + b.width && b.x < a.x + a.width && Math.abs(a.y - b.y) < 0.8 * a.height;
+      if (written.some(covers)) label.remove();
+      else written.push(a);
+    }
   }
 
   function list(rows) {
