@@ -121,9 +121,10 @@ show_figure(
 #
 # ### From words to numbers
 #
-# Keras needs a rectangle of whole numbers. We number the words that are common in the training set
-# from 2 upwards, and give every other word the number 1. We keep each sentence's last 100 words, as
-# the paper does, and fill short rows with zeros. Those zeros are called **padding**.
+# We use Keras 3, running on TensorFlow. It needs a rectangle of whole numbers. We number the words
+# that are common in the training set from 2 upwards, and give every other word the number 1. We
+# keep each sentence's last 100 words, as the paper does, and fill short rows with zeros. Those
+# zeros are called **padding**.
 
 # %%
 counts = Counter(word for words in sentences[train] for word in words)
@@ -142,8 +143,13 @@ X[:3, :12]
 # by zero the response of any window that holds nothing but padding. Keras has a mask of its own,
 # `mask_zero`, but `Conv1D` ignores it.
 #
+# A response of zero can never beat a real one, because ReLU's are never negative. With an
+# activation that can be negative, such as tanh, you would subtract a huge number from those windows
+# instead.
+#
 # The paper uses vectors of 100 numbers, and 100 filters of each of the widths 3, 4 and 5. We take
-# 32 of each, to be quick. The comments give each tensor's shape for one sentence.
+# 32 of each, to be quick. The comments give the shape of each array for one sentence, and `None`
+# lets a sentence have any length.
 
 # %%
 DIMENSION, FILTERS, WIDTHS = 32, 32, (3, 4, 5)
@@ -202,9 +208,10 @@ print(f"{model.count_params():,} weights")
 # $$-\frac{1}{N} \sum_i \big(y_i \log p_i + (1 - y_i) \log (1 - p_i)\big)
 # + \frac{\lambda}{2N} \sum w^2 .$$
 #
-# The `penalty` above has $\lambda = 1$. The paper names no optimiser, so we use Adam, on batches of
-# 64 rows. One pass over the training set is an **epoch**. We run at most 10, and keep the one with
-# the lowest loss on the validation set.
+# The `penalty` above has $\lambda = 1$. The paper names no optimiser, so we use Adam, a form of
+# gradient descent that adapts its step for each weight, on batches of 64 rows. One pass over the
+# training set is an **epoch**. We run at most 10, and keep the one with the lowest loss on the
+# validation set.
 
 # %%
 model.compile(keras.optimizers.Adam(0.001), loss="binary_crossentropy")
@@ -248,6 +255,15 @@ by_hand = roc_auc_score(labels[test], risks)
 print(f"AUROC: {by_hand:.3f}")
 
 # %% [markdown]
+# Did the masks work? If so, a hundred more zeros on every row will change no risk.
+
+# %%
+longer = np.pad(X[test], [(0, 0), (0, 100)])
+assert np.allclose(
+    model.predict(longer, batch_size=512, verbose=0)[:, 0], risks, atol=1e-6
+)
+
+# %% [markdown]
 # That is a working Deepr. To start it from word2vec, as the paper's best model does, copy the
 # vectors of {doc}`03_embedding` into the embedding before training. The last exercise shows how.
 #
@@ -268,9 +284,9 @@ show_table({"network": name, "test AUROC": value} for name, value in aurocs.item
 
 # %% [markdown]
 # No two rows are the same, because each fit starts from other weights and meets its batches in
-# another order. The library also updates only the words that are in the batch, where Keras lets
-# Adam's momentum go on moving a word after it was last seen. (With `backend="keras"` the library
-# trains in Keras.)
+# another order. The library also updates only the words that are in the batch, where Keras goes on
+# moving a word for a while after it was last seen. (With `backend="keras"` the library trains in
+# Keras.)
 #
 # The real test is to give both the same weights. `to_keras` exports the library's, and we copy them
 # into the model that we built.
@@ -376,5 +392,5 @@ table[2:] = word2vec.wv[known]
 table[2:] *= 0.05 / table[2:].std()  # about as small as a random start
 embed.set_weights([table])
 
-# Do this on a freshly built model, before `fit`. The library does the same when it is
-# given `pretrained` vectors.
+# To train from these vectors, run the cells that build the layers again, and do this
+# before `fit`. The library does the same when it is given `pretrained` vectors.

@@ -305,11 +305,12 @@ changes = {
 effects = {
     n: (prospective[a] - prospective[b])["auroc"] for n, (a, b) in changes.items()
 }
+in_accuracy = {n: (paper[a] - paper[b])["accuracy"] for n, (a, b) in changes.items()}
 show_table(
     {
         "what is added": name,
         "gain in accuracy, paper design": beside(
-            (paper[a] - paper[b])["accuracy"],
+            in_accuracy[name],
             theirs[a] - theirs[b] if a in theirs else None,
         ),
         "gain in AUROC, prospective": effects[name],
@@ -319,17 +320,20 @@ show_table(
 
 # %% tags=["remove-input"]
 does = {1: "clearly help", 0: "make no clear difference to", -1: "clearly harm"}
-in_counts, in_deepr, from_word2vec, _ = (does[one.sign] for one in effects.values())
-say(f"""In the prospective design, gap words {in_counts} the bag of counts, and they {in_deepr}
-Deepr. Vectors from word2vec {from_word2vec} Deepr. A claim that something helps holds only where
-its whole interval lies above zero.""")
+for design, found in {"paper": in_accuracy, "prospective": effects}.items():
+    in_counts, in_deepr, from_word2vec, _ = (does[one.sign] for one in found.values())
+    say(f"""In the {design} design, gap words {in_counts} the bag of counts, and they {in_deepr}
+    Deepr. Vectors from word2vec {from_word2vec} Deepr.""")
+if in_accuracy["Gap words, in Deepr"].sign > 0:
+    say("So the paper's finding that gap words do not help Deepr does not hold here.")
 
 # %% [markdown]
 # ## From a ranking to a risk
 #
 # Suppose that a hospital flags every patient above some risk. **Recall** is the share of the
 # readmissions that it catches, and **precision** is the share of the flagged patients who do come
-# back. Lowering the threshold traces the two curves below. AUROC is the area under the first, and
+# back. The **false-alarm rate** is the share of the other patients whom it flags by mistake.
+# Lowering the threshold traces the two curves below. AUROC is the area under the first, and
 # **AUPRC** the area under the second.
 
 # %%
@@ -349,7 +353,8 @@ say(f"""Deepr's AUPRC is {auprc}. Flagging at random would get the rate of readm
 # %% [markdown]
 # A model can rank well and still give wrong risks. It is **calibrated**
 # {cite:p}`calster2019calibration` if, among the rows to which it gives a risk of one in five, one
-# in five do come back.
+# in five do come back. The **calibration slope** sums that up: it is the weight that a logistic
+# regression of the outcome gives to the model's own {term}`log odds`.
 
 # %% tags=["remove-input"]
 show_figure(

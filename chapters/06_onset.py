@@ -112,10 +112,11 @@ print(case["onset"].item())
 print(*sentence)
 
 # %% [markdown]
-# Che's network is the one in {doc}`04_network` with three changes. It uses tanh in place of ReLU,
-# it has a hidden layer between the patient vector and the output, and it is trained by the AdaDelta
-# optimiser {cite:p}`zeiler2012adadelta`. We train a miniature of it on simulated insurance claims,
-# and draw it.
+# Che's network is the one in {doc}`04_network` with three changes. In place of ReLU it uses
+# **tanh**, which squeezes a number into the range from −1 to 1. It has a **hidden layer** between
+# the patient vector and the output, whose units each take a weighted sum of all the filters and
+# apply tanh. And it is trained by another optimiser, AdaDelta {cite:p}`zeiler2012adadelta`. We
+# train a miniature of it on simulated insurance claims, and draw it.
 
 # %%
 claims = simulated_records(simulate("claims", 3000, study.seed), "claims")
@@ -140,7 +141,12 @@ show_figure(
 #
 # In Che's design, every patient who has an onset and enough events before it is a **case**. Each
 # case gets two **controls**, who never have the disease and are as like the case as possible in
-# sex, age and length of record. Choosing controls in this way is called **matching**.
+# sex, age and length of record. Choosing controls in this way is called **matching**. A case's
+# record is cut at onset and a control's is not cut at all, and the model reads the first 250 events
+# of each. A **hold-off** would move the cut earlier, which is the subject of the next chapter.
+#
+# Where cases are few, we divide the patients into five **folds**. Each fold is tested in turn by a
+# model that learned from the others, and the five scores are averaged.
 
 # %%
 tasks, left_out = supported_tasks(study, study.settings.targets, "paper")
@@ -163,9 +169,8 @@ if lacking:
 if "medication" not in records.events["kind"]:
     say("These records hold no medications, so every input is diagnoses alone.")
 if few:
-    say(f"""There are few cases of {listed(few)}, so one test set would be too small. We use five
-    **folds** instead: each fifth of the patients is tested in turn, by a model that learned from
-    others, and the five scores are averaged.""")
+    say(f"""There are few cases of {listed(few)}, so we use five folds in place of the three sets
+    shown above.""")
 
 # %% [markdown]
 # Did the matching work? The **standardised difference** is the gap between the cases' mean and the
@@ -246,7 +251,7 @@ for name, found in risks.items():
 # We keep the paper's labels. The network is **CNN**, and it can take three kinds of input.
 #
 # - **W2v** is the word2vec vectors, kept fixed. They can also be fine-tuned, which means trained
-#   further.
+#   further, or the network can read a fixed copy and a fine-tuned one side by side.
 # - **Rand** is random vectors, trained with the network.
 # - **Raw** is {term}`one-hot` input, with no vectors at all.
 #
@@ -315,8 +320,9 @@ for disease, lead in leads.items():
 #
 # Table 2 holds the model fixed, at logistic regression, and changes only its input. A record's
 # vectors are pooled by their average, their sum, their maximum, or all together. **Rand-Sum** adds
-# up random vectors, so it shows what pooling does with no learning at all. **Max F1** is the best
-# harmonic mean of {term}`precision` and recall at any threshold.
+# up random vectors, so it shows what pooling does with no learning at all. (For diabetes, the
+# paper's figures for W2v-All differ between its two tables, and we show each as printed.) **Max
+# F1** is the best harmonic mean of {term}`precision` and recall at any threshold.
 
 # %%
 for disease in results:
@@ -335,7 +341,9 @@ for disease, gain in gains.items():
 #
 # Each of the paper's claims says that some {term}`paired differences <paired difference>` in AUROC
 # are positive. We say that it **holds** if all their intervals lie above zero, and that it **does
-# not hold** if one lies wholly below. Otherwise we cannot tell.
+# not hold** if one lies wholly below. Otherwise we cannot tell. Two claims are looser: “among the
+# best” and “loses little” allow a small shortfall, so their intervals need only lie above minus
+# that amount.
 
 # %%
 verdicts = [row for name, one in results.items() for row in onset_claims(name, one)]
@@ -350,9 +358,9 @@ show_table(
 tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]
-say(f"""Of these {len(tally)} claims, the number that hold is {tally.count("holds")}, and the
-number that do not is {tally.count("does not hold")}. “Among the best” and “loses little” allow a
-shortfall of {CLOSE}. With this many tests, the odd verdict will be luck.""")
+say(f"""These records support {tally.count("holds") or "none"} of the {len(tally)} claims, and
+refute {tally.count("does not hold") or "none"}. The shortfall allowed is {CLOSE}. With this many
+tests, the odd verdict will be luck.""")
 
 # %% [markdown]
 # ## As a clinic would use it
@@ -398,7 +406,8 @@ for name, lead in in_use.items():
     {in_words(lead, "the network", "the better bag of words")}.""")
 
 # %% [markdown]
-# As in the last chapter, we calibrate each prospective network and save it.
+# As in the last chapter, we calibrate each prospective network and save it, though {doc}`12_beyond`
+# may replace it.
 
 # %%
 for name, result in prospective.items():
@@ -409,7 +418,9 @@ for name, result in prospective.items():
 # ## Che's tables on real patients
 #
 # Here is the AUROC of every row of Tables 1 and 2 in {term}`MEPS`, in the paper design. Each figure
-# is the mean of five seeds.
+# is the mean of five seeds. Here each seed tests one fifth of the patients. In
+# {doc}`13_public_data` each seed tests them all, so the figures there are more precise, and differ
+# somewhat from these. Where the two disagree on whether a gap is clear, trust that chapter.
 
 # %%
 say_recorded()

@@ -170,17 +170,17 @@ show_table(
 tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]
-say(f"""Of these {len(tally)} claims, the number that hold is {tally.count("holds")}, and the
-number that do not is {tally.count("does not hold")}. “Comparable” allows a shortfall of {CLOSE} in
+say(f"""These records support {tally.count("holds") or "none"} of the {len(tally)} claims, and
+refute {tally.count("does not hold") or "none"}. “Comparable” allows a shortfall of {CLOSE} in
 AUROC.""")
 
 # %% [markdown]
 # ## At a landmark
 #
 # In the prospective design the input always ends at the landmark, and a hold-off pushes the
-# *window* later. Anyone whose onset falls inside the hold-off is left out. Every hold-off should
-# have the same length of window, so we shorten it if most patients are not observed for long enough
-# to hold the last one.
+# *window* later. Anyone whose onset falls inside the hold-off is left out. We use one length of
+# window throughout, short enough that most patients are still observed at its end after the longest
+# hold-off.
 
 # %%
 observed = pl.col("observed_to").dt.date() - pl.col("observed_from").dt.date()
@@ -246,12 +246,14 @@ to {in_use[180]} at 180 days. In the paper design it goes from {in_paper[0]} to 
 if in_paper[180].value > in_paper[0].value:
     say("""So the paper's claim that the score falls finds no support here. But a score that
     *rises* as more is hidden is a warning. In the paper design a hold-off shortens the cases'
-    records and not the controls', so a short record starts to give the cases away. Raw counts see
-    length most plainly, and they rise too. The second exercise tests this.""")
+    records and not the controls', so a short record starts to give the cases away. The bag of
+    counts sees length most plainly, and its score rises too. The second exercise looks for the
+    same leak in this book's records.""")
 
 # %% [markdown]
 # The same figures for each disease show how much one disease alone can wander. A blank had too few
-# cases.
+# cases. Here each seed tests one fifth of the patients. In {doc}`13_public_data` each seed tests
+# them all, so the figures there are more precise, and differ somewhat from these.
 
 # %%
 show_table(
@@ -271,8 +273,8 @@ show_table(
 # - A hold-off hides the last days before onset, which often hold the plainest signs.
 # - In the paper design a hold-off changes three things at once: what the model sees, which cases
 #   remain, and how well the controls still match them. Only the first is early prediction.
-# - At a landmark the input stays the same and only the question changes, so the scores are easier
-#   to trust.
+# - At a landmark a hold-off shortens nobody's input, so the length of a record cannot give the
+#   cases away.
 #
 # That completes the papers' tables of scores. {doc}`08_code_space` starts to look inside the
 # networks.

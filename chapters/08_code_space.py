@@ -200,8 +200,8 @@ so its share differs from the map's.""")
 # ## Inside this run's networks
 #
 # Now we turn to this book's own records. We take Deepr's network for readmission, and Che's for one
-# disease. Both start from word2vec, so every code has two vectors: one from before training and one
-# from after.
+# disease. Both start from word2vec and train its vectors further (for Che's, this is the fine-tuned
+# version), so every code has two vectors: one from before training and one from after.
 
 # %%
 networks, reasons = inspect_networks(study, diseases=1)
@@ -256,10 +256,10 @@ least_kept = min(space.neighbours_kept() for space in groups.values())
 
 # %% tags=["remove-input"]
 say(f"""The trained vectors follow ICD more than luck would explain in {sum(verdicts.values())} of
-the {len(verdicts)} rows that have chapters. Training keeps at least {least_kept:.0%} of the
-neighbours that word2vec chose, so the claim that it hardly moves the vectors
-{"holds" if least_kept >= 0.8 else "does not hold throughout"}, if we ask it to keep four in
-five.""")
+the {len(verdicts)} rows that have chapters.""")
+say(f"""The paper also claims that training hardly moves the vectors. We take that to mean that 80%
+of the neighbours are kept. The lowest share in the table is {least_kept:.0%}, so the claim
+{"holds" if least_kept >= 0.8 else "fails for at least one network"}.""")
 
 # %% [markdown]
 # Last, we put the three questions of Table II to these networks. If a network lacks one of the

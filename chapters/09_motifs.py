@@ -89,10 +89,10 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-say(f"""Another word in between does no harm, as long as one window covers both. For the same
-reason we keep only those words of a winning window that add at least {CORE_SHARE:.0%} as much to
-the response as its strongest word. That can leave a motif of one word, and then the filter is only
-spotting a code.""")
+say(f"""Another word in between does no harm, as long as one window covers both. A winning window
+can hold such bystanders too, so we drop any word that adds less than {CORE_SHARE:.0%} as much to
+the response as the strongest word does. That can leave a motif of one word, and then the filter is
+only spotting a code.""")
 
 # %% [markdown]
 # ## A test with known answers
@@ -318,9 +318,10 @@ with single_patients(privacy, pages / "explanation.html"):
     )
 
 # %% [markdown]
-# Che's network has a hidden layer, in which its filters interact. There we divide each hidden
-# unit's change among the filters, in proportion to what they put in. The total is still exact, but
-# other divisions could be defended.
+# Che's network has a hidden layer, which mixes its filters, so its log odds are not a plain sum of
+# them. There we see how far each unit of that layer is from its value for the usual patient, and
+# share that difference among the filters that caused it. The total is still exact, but other
+# divisions could be defended.
 #
 # An exact sum need not be a useful one. If a patient's top motif matters, then deleting its words
 # should lower the risk more than deleting those of another of their motifs. We try that on the

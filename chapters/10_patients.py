@@ -247,6 +247,8 @@ the paper's claim {how_it_fares(lead)}. And
 # ## The vote on real patients
 #
 # Here is the same test for readmission in two sets of real patients, as the mean of five seeds.
+# Here each seed tests one fifth of the patients. In {doc}`13_public_data` each seed tests them all,
+# so the figures there are more precise, and differ somewhat from these.
 
 # %%
 say_recorded(with_chile=True)

@@ -125,9 +125,9 @@ show_table(his.select("index_time", "readmitted"), MADE_UP)
 
 # %%
 FLAWS = {
-    "Label the discharge": "the label said whether the patient was ever readmitted",
+    "Label the discharge": "patients were labelled, and not their discharges",
     "Allow a case's last discharge": "a case's discharge always had a later stay",
-    "Heed death and follow-up": "the dead and the unwatched passed for well",
+    "Heed death and follow-up": "those who died or were lost counted as not readmitted",
     "Take every patient": "half of the sample had the outcome",
     "Take every discharge": "one discharge was drawn, after all were known",
     "Cut the controls too": "only the cases' records were cut short",
@@ -176,7 +176,7 @@ def largest_fall(scores):
     step = steps[falls.argmax() + 1]
     if falls.max() < scores[step].high - scores[step].value:
         return "no step lowers the network's score by more than luck could"
-    return f"the score falls most, by {falls.max():.3f}, on repairing the flaw that {flaw(step)}"
+    return f"the largest fall is {falls.max():.3f}. The flaw behind it: {flaw(step)}"
 
 
 # %% [markdown]
@@ -208,6 +208,10 @@ for name, (first, *_, last) in ends.items():
     if first.low - 0.5 > (first.value - first.low) / 2:  # three standard errors
         say(
             """So the paper's design gives a score above chance where there is nothing to find."""
+        )
+    else:
+        say(
+            """Here the paper's design is too close to 0.5 for us to say that it is at fault."""
         )
 
 # %% [markdown]
@@ -344,18 +348,24 @@ for task in matched:
         trials[name] = Trial(
             cohort, folds, {NETWORK: replace(task.network(), inputs=words)}
         )
+    found = run_trials(study, trials)
     show_table(
         {
             f"cohort for {task.name}": f"{kind}, {days} days",
             "cases": privacy.count(int(result.cohort.labels.sum())),
             "AUROC": result[NETWORK]["auroc"],
         }
-        for (kind, days), result in run_trials(study, trials).items()
+        for (kind, days), result in found.items()
     )
+    for kind in ("as in the paper", "fixed"):
+        if {(kind, 0), (kind, 180)} <= set(found):
+            change = found[kind, 180][NETWORK] - found[kind, 0][NETWORK]
+            print(f"{kind}: change from 0 to 180 days {change['auroc'].value:+.2f}")
 
 # %% [markdown]
-# If the fixed cohort's scores change as the paper's cohorts' do, then the change is due to the
-# hold-off and not to who was left. If the washout lowers the score, some “new” cases were old ones.
+# Compare the two changes under the table. If they are alike, the hold-off itself moves the score,
+# and it does not matter much who was left out. If the washout lowers the score, some “new” cases
+# were old ones.
 #
 # ## Three tempting mistakes
 #
@@ -401,10 +411,10 @@ print(f"split by row: {wrong:.3f}\nsplit by patient: {right:.3f}")
 #
 # ### Ranking all the folds together
 #
-# With several folds it is tempting to put all their risks in one list, and compute one AUROC. But
-# each fold has a model of its own. A fold that happens to hold many readmissions leaves fewer to
-# train on, so its model gives everyone a lower risk. In one list, that looks like bad ranking. The
-# harm is greatest when a strong penalty leaves the risks close together.
+# With several {term}`folds <fold>` it is tempting to put all their risks in one list, and compute
+# one AUROC. But each fold has a model of its own. A fold that happens to hold many readmissions
+# leaves fewer to train on, so its model gives everyone a lower risk. In one list, that looks like
+# bad ranking. The harm is greatest when a strong penalty leaves the risks close together.
 
 # %%
 risks, fold = np.empty(len(y)), np.empty(len(y), int)
@@ -670,8 +680,9 @@ if len(periods) == 2:
 # %% tags=["remove-input"]
 if ageing:
     worse = [change for change in ageing.values() if change.sign < 0]
-    say(f"""Learning only from the past clearly harms {len(worse)} of these two models. An
-    intercept away from 0 means that the level of risk has drifted.""")
+    say(f"""{("Neither model is", "One model is", "Both models are")[len(worse)]} clearly harmed by
+    learning only from the past. An intercept away from 0 means that the level of risk has
+    drifted.""")
 
 # %% [markdown]
 # ## What we learned

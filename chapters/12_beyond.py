@@ -11,11 +11,11 @@
 #
 # Can the network do better if it knows about time, and learns from more than its labels?
 #
-# Max-pooling keeps only each filter's best window. So it cannot tell one emergency visit from ten,
-# nor last week's from last year's. And a study with 80 cases can teach a network very little. In
-# this chapter we mend both. We add a part that counts, and we first train that part on everything
-# else that happens in the records. We call the result **Deepr+**, and test it against strong rivals
-# that are told just as much.
+# Max-pooling keeps only each filter's best window. So it cannot tell five emergency visits from
+# fifty, nor last week's from last year's. And a study with 80 cases can teach a network very
+# little. In this chapter we mend both. We add a part that counts, and we first train that part on
+# everything else that happens in the records. We call the result **Deepr+**, and test it against
+# strong rivals that are told just as much.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
@@ -128,9 +128,11 @@ print(f"days ago: {days_ago[unplanned]}, count: {by_hand:.2f}")
 #
 # $$\text{log odds} = b + \sum_f v_f \, \bar z_f + \sum_{w,h} u_{w,h} \log(1 + c_{w,h}).$$
 #
-# The counting path is thus a logistic regression. Codes with similar word2vec vectors share part of
-# their weights, so that a rare code can borrow from its neighbours. The two parts are trained
-# separately, and then blended on the validation set.
+# The counting path is thus a logistic regression, with one refinement. A code's weight $u$ is a
+# part of its own plus a linear function of its word2vec vector, so a rare code gets about the
+# weight of the codes that resemble it. The filters and the counting path are trained separately. We
+# then multiply each one's log odds by a share that the validation set helps to choose, and add
+# them. The shares are part of $v$ and $u$ above.
 #
 # ## Pre-training
 #
@@ -174,13 +176,16 @@ show_table(
 # $$t \, r - y \log r .$$
 #
 # This **time-to-event loss** needs no fixed horizon, so a patient who was watched for only a month
-# still teaches that month's worth. All the outcomes must make do with the same 32 weighted sums of
-# the counts, which is how a rare disease learns from the common ones. The model stays linear, so
-# its predictions can still be explained exactly.
+# still teaches that month's worth. The model first squeezes a patient's thousands of counts into 32
+# numbers, each a weighted sum, and then predicts every rate from those 32. The common outcomes
+# teach it which sums are useful, and a rare disease has only to learn how to combine them. The
+# model stays linear, so its predictions can still be explained exactly.
 #
 # Deepr+ then starts from the pre-trained forecast of its own outcome, and learns only a correction,
-# with a penalty that pulls it back towards that start. It also gets a few summaries of all the
-# other forecasts, which is all that an outcome of your own has to go on.
+# with a penalty that pulls it back towards that start. It also gets eight more inputs, the
+# principal components of all the forecasts, which act as general scores of ill health. Those help
+# even with an outcome that pre-training never met, such as one that you bring in the `labels`
+# setting.
 #
 # Two precautions keep this honest. Pre-training reads only training patients. And it is run four
 # times, each time without a quarter of them, so that every patient's forecast comes from a run that
@@ -338,7 +343,8 @@ the people who were followed into 2013 to 2015 alone, it changes the AUROC of De
 #
 # ## What we learned
 #
-# - Max-pooling cannot count, and does not know what is recent. Counts that fade mend both.
+# - Max-pooling cannot count, and does not know what is recent. Counts that fade can represent both,
+#   and an ablation shows whether that gains anything on given records.
 # - Give the baselines the same information before you credit a model with a gain.
 # - A hospital's own records can pre-train a model in seconds, and any model can use the forecasts.
 #

@@ -208,7 +208,7 @@ show_figure(
 
 # %%
 show_table(
-    {"study": name, "cases": record.size(name)[1]}
+    {"study": name, "cases tested by a seed": record.size(name)[1]}
     | {f"Deepr+ minus {title}": lead for title, lead in found.items()}
     for name, found in over_rivals.items()
 )
@@ -241,8 +241,8 @@ on_average = {
 
 # %% tags=["remove-input"]
 say(f"""Each added disease has at least {FEWEST_CASES} cases, of whom a seed tests about a fifth.
-On average, {standing("Deepr+", on_average)}. Its leads are
-{listed(map(format, on_average.values()))}.""")
+The last row totals the cases, and averages the scores. On average,
+{standing("Deepr+", on_average)}. Its leads are {listed(map(format, on_average.values()))}.""")
 
 # %% [markdown]
 # ### Can the risks be taken at their word?

@@ -68,9 +68,9 @@ study = open_study("successors")
 # %% [markdown]
 # ## What they share
 #
-# Every model here reads the last 100 words of the {term}`full timeline`, the latest first. With
-# each word comes how many days ago it was written, and the number of its visit, counting back from
-# 0. Facts such as age and sex come separately.
+# The new networks get the last 100 words of the {term}`full timeline`, stored with the latest
+# first. With each word comes how many days ago it was written, and the number of its visit,
+# counting back from 0. Facts such as age and sex come separately.
 #
 # The start and the end of every model are the same. A word's vector is added to a vector for its
 # age in days, and some words are dropped at random during training. Then a function, `summarise`,

@@ -49,8 +49,8 @@ show_figure(
 # ## The findings
 #
 # These come from real patients in public data, chiefly the Medical Expenditure Panel Survey (MEPS)
-# of the US Agency for Healthcare Research and Quality. They are the same in every copy of the book,
-# and {doc}`13_public_data` has the detail.
+# of the US Agency for Healthcare Research and Quality, and one hospital in Chile. They are the same
+# in every copy of the book, and {doc}`13_public_data` has the detail.
 #
 # We score a model by its {term}`AUROC`, which is 0.5 for guessing and 1 for a perfect ranking of
 # the patients. Each figure is the mean of five runs, with its 95% interval in brackets. The **paper
@@ -61,9 +61,11 @@ show_figure(
 record, meps = Record.read(), "MEPS readmission"
 tasks = [meps, "Chile readmission", "MEPS heart failure", "MEPS diabetes"]
 leads = {
-    f"{design} design": {task: record.lead(task, design) for task in tasks}
+    f"{design} design": {
+        " in ".join(t.split(" ", 1)[::-1]): record.lead(t, design) for t in tasks
+    }
     | {
-        f"{record.averaged} diseases in MEPS": record.lead(
+        "the mean of many diseases": record.lead(
             MEAN_OF_DISEASES, at_holdoff(design, 0)
         )
     }
@@ -76,8 +78,9 @@ show_figure(
 )
 say(f"""**Do the networks beat a bag of words?** In the papers' own designs, the claim
 {where_it_holds(leads["paper design"])}. When Deepr predicts at every discharge in MEPS, its lead
-is {record.lead(meps)}. But MEPS is a weak test of a convolution, which looks for codes that stand
-side by side: its median sentence has length {record.about["median_words"][meps]:g}.""")
+is {record.lead(meps)}. MEPS is a weak test for readmission, however. A convolution looks for codes
+that stand side by side, and the number of codes in the typical input there is
+{record.about["median_words"][meps]:g}.""")
 
 sampled, used = (
     record.estimates(NOISE, d)["cnn"].value for d in ("paper", "prospective")
@@ -100,8 +103,9 @@ newer = {
 }
 say(f"""**Newer methods add little at this size.** Deepr+ is first trained on everything else in
 the records. Over {len(record.studies(PRETRAINING))} diseases,
-{in_words(gain, "it", "that regression")}. For readmission, {standing("it", newer)}. We designed
-Deepr+ after exploring MEPS, which may flatter it.""")
+{in_words(gain, "it", "that regression")}, but the regression catches up if it is given the same
+head start. For readmission, {standing("it", newer)}. We designed Deepr+ after exploring MEPS,
+which may flatter it.""")
 
 # %% [markdown]
 # ## How to read it

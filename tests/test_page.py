@@ -28,6 +28,11 @@ def test_rivals_are_grouped_by_their_intervals():
     )
 
 
+def test_rounding_does_not_hide_which_side_of_zero_an_interval_ends():
+    assert f"{Estimate(0.01, 0.0002, 0.02)}" == "0.010 (just over 0 to 0.020)"
+    assert f"{Estimate(-0.0001, -0.0002, 0.0)}" == "0.000 (just under 0 to 0.000)"
+
+
 def test_a_repeated_word_is_named_once():
     assert Names().motif("dx10:I50 dx10:I50 TRANSFER") == "Heart failure (I50) 2 times + transfer"
 

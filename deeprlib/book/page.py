@@ -118,8 +118,8 @@ def listed(items: Iterable[str], last: str = " and ") -> str:
 
 def in_words(difference: Estimate, first: str, second: str) -> str:
     """A sentence's worth on a paired difference, `first` minus `second`, where more is better."""
-    value, low, high = (number(end, "+.3f") for end in difference)
-    return f"{standing(first, {second: difference})} (difference {value}, interval {low} to {high})"
+    value, interval = number(difference.value, "+.3f"), difference.interval("+.3f")
+    return f"{standing(first, {second: difference})} (difference {value}, interval {interval})"
 
 
 def standing(first: str, leads: Mapping[str, Estimate]) -> str:

@@ -23,6 +23,14 @@ from deeprlib.study.tuning import Tuned
 
 WORKLOADS = (0.02, 0.05, 0.1, 0.2, 0.3)
 BAGS = {"bow_lr": "Bag of words", "bow_binary": "Binary bag of words"}
+GLOSSES = {
+    "lace": "LACE is a score of points for the stay and the patient's illnesses.",
+    "bow_binary": "Bag of words is a logistic regression on the codes: how often each occurs or, "
+    "if binary, whether it does.",
+    "cnn": "The paper's network is Deepr for readmission, and Che's for a disease.",
+    "boosted_trees": "The timeline is every code, stay and visit with its date, and LightGBM is a "
+    "sum of decision trees.",
+}
 FEWEST_TO_SCORE = 5  # patients of each outcome in a subgroup
 PRECISE_FROM = 100  # cases; the usual least for validating a risk model
 
@@ -35,7 +43,8 @@ def keep_and_summarise(task: Task, rivals: Comparison, *networks: Tuned) -> None
         page = f"<h3>{escape(task.outcome.capitalize())}</h3>{_paragraph(kept)}"
     else:
         say(f"""**Saved.** The model of {task.outcome} is {_name(kept.card.model)}. Calibration
-        multiplied its log odds by {kept.card.slope:.2f}. The book's first page sums it up.""")
+        multiplied its log odds by {kept.card.slope:.2f}. The book's first page sums up the last
+        model that is saved for each task.""")
         page = summary(on_test_patients(task, kept, rivals), task.study.privacy)
     with replacing(task.study.folder / "summaries" / f"{task.cohort.task}.html") as partial:
         partial.write_text(page, "utf-8")
@@ -177,10 +186,7 @@ def _ranking(evidence: Evidence, _: Privacy) -> Iterator[str]:
             }
             for one in (key, *rivals)
         ],
-        """Brackets hold 95% intervals. Bag of words is a logistic regression on the codes. LACE is
-        a score of points for the stay and the patient's illnesses."""
-        if any(one[0] == "lace" for one in rivals) and not evidence.validating
-        else "Brackets hold 95% intervals.",
+        " ".join(["Brackets hold 95% intervals.", *(GLOSSES.get(one[0], "") for one in rivals)]),
     )
 
 

@@ -25,9 +25,17 @@ class Estimate(NamedTuple):
     high: float
 
     def __format__(self, spec: str) -> str:
-        spec = spec or ".3f"
-        value, low, high = (number(part, spec) for part in self)
-        return f"{value} ({low} to {high})"
+        return f"{number(self.value, spec or '.3f')} ({self.interval(spec or '.3f')})"
+
+    def interval(self, spec: str) -> str:
+        """A verdict turns on which side of zero an end lies, so rounding must not hide that."""
+        ends = [
+            f"just {'over' if end > 0 else 'under'} 0"
+            if end and not number(end, spec).strip("0.%")
+            else number(end, spec)
+            for end in (self.low, self.high)
+        ]
+        return " to ".join(ends)
 
     def __neg__(self) -> "Estimate":
         return Estimate(-self.value, -self.high, -self.low)
