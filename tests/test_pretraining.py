@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from deeprlib.cohorts.targets import TARGETS
-from deeprlib.explain.contributions import Explainer
+from deeprlib.explain.contributions import ABSENT, Explainer
 from deeprlib.models.ridge import SparseLogistic
 from deeprlib.sentences.lessons import NEVER, UNPLANNED, lessons_from
 from deeprlib.study.contenders import PLUS
@@ -105,6 +105,9 @@ def test_it_helps_with_few_cases_and_its_parts_sum_to_the_log_odds(diabetes):
     parts = explainer.contributions(sample).group_by("row").agg(pl.sum("contribution")).sort("row")
     total = explainer.bias + parts["contribution"].to_numpy()
     assert total == pytest.approx(model.decision_function(sample), abs=1e-3)
+    absent = explainer.contributions(sample).filter(words=ABSENT)["contribution"].to_numpy()
+    by_word = np.asarray(explainer.by_word(sample).sum(axis=1)).ravel()
+    assert explainer.bias + absent + by_word == pytest.approx(total, abs=1e-3)
 
 
 def test_on_noise_it_scores_at_chance_even_for_the_patients_that_pretraining_read(tmp_path_factory):

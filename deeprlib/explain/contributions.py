@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from deeprlib.explain.windows import keep_words, motif_keys, motif_text, separator_mask, windows_at
 from deeprlib.models.channels import terms
@@ -63,7 +64,23 @@ class Explainer:
         by_motif = self.findings(sentences).group_by("row", "words").agg(pl.sum("contribution"))
         return by_motif.sort("row", -pl.col("contribution"), "words")
 
-    def _findings(self, sentences: Sentences) -> pl.DataFrame:
+    def by_word(self, sentences: Sentences) -> sparse.csr_matrix:
+        """Shape (sentences, terms): the findings but for `ABSENT`, each shared among its words."""
+        words = self.model.vocabulary_.words
+        shares, _, raised, cores = self._cores(sentences)
+        kept, rows = cores >= 0, np.nonzero(raised)[0]
+        sizes = kept.sum(axis=1)
+        entries = (shares[raised] / sizes.clip(1)).repeat(sizes), (rows.repeat(sizes), cores[kept])
+        found = sparse.csr_matrix(entries, (len(sentences), len(terms(words))))
+        if self.model.counting_ and self.usual_counts is not None:
+            counted = self.model.counting_.shares(self.model.vocabulary_.encode(sentences))
+            counted.data = counted.data - self.usual_counts[counted.indices]
+            found += counted
+        return found
+
+    def _cores(self, sentences: Sentences) -> tuple[np.ndarray, ...]:
+        """Each filter's share and start, whether it is above its usual level and, if so, its
+        core."""
         model, network = self.model, self.model.network_
         encoded = model.encode(sentences)
         pooled, starts = model.winners(sentences)
@@ -73,17 +90,21 @@ class Explainer:
 
         windows = windows_at(encoded, rows, starts[raised], len(network.taps))
         taps = network.taps[:, filters].T
-        present, local = np.unique(windows.clip(0), return_inverse=True)
-        terms = network.table(present)[local.reshape(windows.shape), taps]
-        terms = np.where((taps >= 0) & (windows >= 0), terms, -np.inf)
-        strongest = terms.max(1, keepdims=True, initial=-np.inf)
-        separates = separator_mask(encoded.lexicon)
-        cores = keep_words(
-            windows, terms >= np.minimum(CORE_SHARE * strongest, strongest), separates
-        )
+        present = np.bincount(windows.clip(0).ravel()) > 0
+        added = network.table(np.flatnonzero(present))[
+            (present.cumsum() - 1)[windows.clip(0)], taps
+        ]
+        added = np.where((taps >= 0) & (windows >= 0), added, -np.inf)
+        strongest = added.max(1, keepdims=True, initial=-np.inf)
+        strong = added >= np.minimum(CORE_SHARE * strongest, strongest)
+        return shares, starts, raised, keep_words(windows, strong, separator_mask(encoded.lexicon))
 
+    def _findings(self, sentences: Sentences) -> pl.DataFrame:
+        lexicon = self.model.vocabulary_.words
+        shares, starts, raised, cores = self._cores(sentences)
+        (rows, filters), separates = np.nonzero(raised), separator_mask(lexicon)
         _, examples, motif = np.unique(motif_keys(cores, separates), True, True)
-        texts = [motif_text(core, encoded.lexicon) for core in cores[examples].tolist()]
+        texts = [motif_text(core, lexicon) for core in cores[examples].tolist()]
         found = {
             "row": rows,
             "filter": filters,
@@ -92,8 +113,8 @@ class Explainer:
             "contribution": shares[raised],
         }
         rest = {
-            "row": np.arange(len(encoded)),
-            "words": pl.repeat(ABSENT, len(encoded), eager=True),
+            "row": np.arange(len(sentences)),
+            "words": pl.repeat(ABSENT, len(sentences), eager=True),
             "contribution": np.where(raised, 0, shares).sum(1),
         }
         parts = [pl.DataFrame(found), pl.DataFrame(rest), *self._counted(sentences)]

@@ -5,13 +5,18 @@ that a code, its category and the motifs that hold it make one reason.
 """
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
+from scipy import sparse
 
 from deeprlib.cohorts.episodes import join_episodes
-from deeprlib.explain.contributions import ABSENT, Explainer
+from deeprlib.explain.contributions import Explainer
 from deeprlib.explain.names import FAMILIES, Names
+from deeprlib.models.channels import terms
+from deeprlib.models.fast.threads import own_threads, thread_budget
 from deeprlib.records.tables import KEYS, Records
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.features import feature_of, feature_values
@@ -20,7 +25,7 @@ from deeprlib.sentences.words import GAP_WORDS, KIND_PREFIX, TRANSFER, cut_code,
 
 REASONS = 3
 SMALLEST = 0.005  # log odds
-EXPLAINED_AT_ONCE = 10_000  # patients; each has hundreds of motifs, of which few are kept
+EXPLAINED_AT_ONCE = 4000  # patients; each has hundreds of motifs, of which few are kept
 NOTHING = "nothing raises the risk above the usual"
 YEAR = timedelta(days=365)
 
@@ -34,12 +39,7 @@ def plain_reasons(
     slope: float = 1,
 ) -> pl.DataFrame:
     """`reasons` and their `log_odds` for each of `rows`, which are one a patient."""
-    top = pl.concat(
-        _strongest(
-            explainer, sentences[first : first + EXPLAINED_AT_ONCE].cropped(), slope
-        ).with_columns(pl.col("row") + first)
-        for first in range(0, max(len(sentences), 1), EXPLAINED_AT_ONCE)
-    )
+    top = _strongest(explainer, sentences, slope)
     said = {word: _said(word, names) for word in top["word"].unique()}
     facts = pl.concat(_facts(records, rows.with_row_index("row"), top["topic"].unique()))
     top = (
@@ -61,23 +61,37 @@ def plain_reasons(
 
 def _strongest(explainer: Explainer, sentences: Sentences, slope: float) -> pl.DataFrame:
     """`row, topic, word, added`: each row's leading topics, and the strongest word of each."""
-    word = pl.col("words").str.split(" ")
-    parts = (
-        explainer.contributions(sentences)
-        .filter(pl.col("words") != ABSENT)
-        .select("row", word=word, added=pl.col("contribution") * slope / word.list.len())
-        .explode("word")
-        .filter(~pl.col("word").is_in([RAREWORD, ""]))
-    )
-    topics = _topics(parts["word"].unique().drop_nulls().to_list())
-    return (
-        parts.sort("added", "word", descending=True)
-        .group_by("row", topic=pl.col("word").replace_strict(topics, return_dtype=pl.String))
-        .agg(pl.first("word"), pl.sum("added"))
-        .filter(pl.col("added") >= SMALLEST)
-        .sort("row", -pl.col("added"), "topic")
-        .filter(pl.int_range(pl.len()).over("row") < REASONS)
-    )
+    words = terms(explainer.model.vocabulary_.words)
+    topics, topic_of = np.unique(list(map(_topics(words).__getitem__, words)), return_inverse=True)
+    scale = [slope * (word != RAREWORD) for word in words]
+    to_topics = sparse.csr_matrix((scale, (np.arange(len(words)), topic_of)))
+
+    def leading(first: int) -> pl.DataFrame:
+        by_word = explainer.by_word(sentences[first : first + EXPLAINED_AT_ONCE].cropped())
+        sums, parts = (by_word @ to_topics).tocoo(), by_word.tocoo()
+        top = (
+            pl.DataFrame({"row": sums.row, "topic": sums.col, "added": sums.data})
+            .filter(pl.col("added") >= SMALLEST)
+            .sort("row", -pl.col("added"), "topic")
+            .filter(pl.int_range(pl.len()).over("row") < REASONS)
+        )
+        found = {"row": parts.row, "topic": topic_of[parts.col], "word": parts.col}
+        best = (
+            pl.DataFrame(found | {"part": parts.data}, schema_overrides={"topic": pl.Int32})
+            .filter(pl.col("word") > 0)  # the first is RAREWORD
+            .join(top, ["row", "topic"], "semi")
+            .sort("part", "word", descending=True)
+            .unique(["row", "topic"], keep="first")
+        )
+        return top.join(best, ["row", "topic"], maintain_order="left").with_columns(
+            pl.col("row").cast(pl.Int64) + first
+        )
+
+    firsts = range(0, max(len(sentences), 1), EXPLAINED_AT_ONCE)
+    with own_threads(), ThreadPoolExecutor(thread_budget()) as pool:
+        top = pl.concat(pool.map(leading, firsts))
+    named = {"topic": pl.Series(topics)[top["topic"]], "word": pl.Series(words)[top["word"]]}
+    return top.select("row", "added", **named)
 
 
 def _topics(words: list[str]) -> dict[str, str]:
