@@ -238,7 +238,9 @@ curves = {
 
 figure, axes = new_figure(6.6, 2)
 for axis, (name, curve) in zip(axes, curves.items(), strict=True):
-    table = curve.with_columns(pl.col("model").replace(MODEL_NAMES)).to_pandas()
+    table = curve.with_columns(pl.col("model").replace(MODEL_NAMES)).to_dict(
+        as_series=False
+    )
     lines = {"hue": "model", "style": "model", "markers": True, "dashes": False}
     sns.lineplot(table, x="cases", y="value", legend=name == meps, ax=axis, **lines)
     axis.set(title=name, xscale="log", xlabel="cases in training", ylabel="AUROC")

@@ -7,6 +7,7 @@ from io import StringIO
 from pathlib import Path
 from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
+from threading import RLock
 from typing import Any
 
 import nbformat
@@ -14,6 +15,7 @@ import papermill
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
+from tqdm.auto import tqdm
 from traitlets import default
 from traitlets.config import Config
 
@@ -64,6 +66,7 @@ def execute(
     start = f"{ending_with_us()}; import os; os.chdir({str(out)!a})"
     start += f"; os.environ.update({variables or {}!a})"
     progress = _Progress(folder.name)
+    tqdm.set_lock(RLock())  # its own is a semaphore, which a stopped run would complain of
     cells = {"file": progress, "bar_format": LEAD + "cell {n} of {total}", "leave": False}
     try:
         papermill.execute_notebook(
