@@ -62,8 +62,9 @@ study = open_study("readmission")
 # ## Two ways to choose the patients
 #
 # A **design** is a rule for who is predicted, and when. In the **prospective design** we predict at
-# the end of every {term}`episode`, as a hospital would. We leave out only those that the records do
-# not follow for long enough to see a readmission. The moment of the prediction is the `index_time`.
+# the end of every {term}`episode`, as a hospital would. We leave out those who died in hospital,
+# and those whom the records do not follow for long enough to see a readmission. The moment of the
+# prediction is the `index_time`.
 
 # %%
 example, columns = example_records(), ["patient_id", "index_time", "label"]

@@ -75,7 +75,7 @@ study = open_study("public_data")
 #   supports little inference. It does not tell planned stays from unplanned ones, so any return
 #   counts. We read it up to the end of 2009, after which its claims thin out.
 #
-# Given a folder of these data sets, the next cell computes everything again, which takes about an
+# Given a folder of these data sets, the next cell computes everything again, which takes over an
 # hour. {doc}`commands` shows how to fetch them.
 
 # %%
