@@ -126,3 +126,12 @@ def test_the_quick_regression_is_scikit_learn_s():
     labels = random.random(500) < 0.1 + inputs[:, 0].toarray().ravel()
     ours, theirs = (m.fit(inputs, labels) for m in (SparseLogistic(0.5), LogisticRegression(C=0.5)))
     assert ours.predict_proba(inputs) == pytest.approx(theirs.predict_proba(inputs), abs=2e-3)
+
+
+def test_an_interrupted_pretraining_is_not_taken_for_one_with_no_lessons(diabetes, monkeypatch):
+    arguments = diabetes.study, diabetes.records, [diabetes.records.patients["patient_id"][:50]]
+    with monkeypatch.context() as broken:
+        broken.setattr("deeprlib.study.pretraining.pretrain", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            pretrain_each(*arguments)
+    assert pretrain_each(*arguments)[0].model is not None

@@ -43,11 +43,12 @@ def pretrain_each(
         if key in made:
             continue
         rows, followed, horizons, waits = lessons_from(records, ids, targets, seed, until)
-        made[key] = None
         if rows.height:
             groups = _groups(rows["patient_id"], seed)
             timelines = replace(care_timelines(records, rows), groups=groups)
             calls[key] = timelines, waits, followed, horizons, seed
+        else:
+            made[key] = None
     made |= zip(calls, study.cache.map(pretrain, list(calls.values())), strict=True)
     return [Pretraining(made[key], ids, seed) for key, ids in zip(keys, readable, strict=True)]
 
