@@ -24,11 +24,8 @@ from deeprlib.study.comparison import Comparison, over_seeds
 from deeprlib.study.contenders import PLUS
 
 COMPARED = ("auroc", "auprc", "accuracy", "log_loss")
-NETWORKS = (
-    "cnn",
-    "deepr_plus",
-    "fading",
-)  # how the name starts, of a model that is set against the rest
+# How the name starts, of a model that is set against the rest.
+NETWORKS = ("cnn", "deepr_plus", "fading")
 Row = dict[str, Any]
 Runs = dict[tuple[str, str], list[Comparison]]  # by study and design, one a seed
 
@@ -41,11 +38,12 @@ def record_rows(runs: Runs) -> Iterator[Row]:
             by_design[design][name] = result = over_seeds(each)
             if design != UNSEEN_YEARS:  # where one disease can have too few cases to show
                 yield from _rows(name, design, result, each)
-    many = {d: found for d, found in by_design.items() if "hold-off" in d or PRETRAINING in d}
-    # The mean is over the same diseases throughout, so that hold-offs can be compared.
-    throughout = [n for n in next(iter(many.values()), ()) if all(n in f for f in many.values())]
-    for design, found in many.items():
-        yield from _means(design, [found[name] for name in throughout])
+    for family in ("hold-off", PRETRAINING):
+        many = {design: found for design, found in by_design.items() if family in design}
+        # A family's means are over the same diseases, so that its designs can be compared.
+        shared = [n for n in next(iter(many.values()), ()) if all(n in f for f in many.values())]
+        for design, found in many.items():
+            yield from _means(design, [found[name] for name in shared])
 
 
 def _means(design: str, results: list[Comparison]) -> Iterator[Row]:
