@@ -347,14 +347,7 @@ for disease, gain in gains.items():
 
 # %%
 verdicts = [row for name, one in results.items() for row in onset_claims(name, one)]
-show_table(
-    {
-        "the paper's claim": f"{row['claim']} ({row['disease']})",
-        "verdict": row["verdict"],
-        "least favourable difference": row["difference"],
-    }
-    for row in verdicts
-)
+show_table(verdicts)
 tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]

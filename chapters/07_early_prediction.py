@@ -159,14 +159,7 @@ for name, by_days in matched.items():
 
 # %%
 verdicts = [row for name, found in matched.items() for row in early_claims(name, found)]
-show_table(
-    {
-        "the paper's claim": f"{row['claim']} ({row['disease']})",
-        "verdict": row["verdict"],
-        "least favourable difference": row["difference"],
-    }
-    for row in verdicts
-)
+show_table(verdicts)
 tally = [row["verdict"] for row in verdicts]
 
 # %% tags=["remove-input"]
@@ -252,8 +245,9 @@ if in_paper[180].value > in_paper[0].value:
 
 # %% [markdown]
 # The same figures for each disease show how much one disease alone can wander. A blank had too few
-# cases. Here each seed tests one fifth of the patients. In {doc}`13_public_data` each seed tests
-# them all, so the figures there are more precise, and differ somewhat from these.
+# cases. Here each seed tests one fifth of the patients. For Che's two diseases,
+# {doc}`13_public_data` also has figures for which each seed tests them all. Those are more precise,
+# and differ somewhat from these.
 
 # %%
 show_table(

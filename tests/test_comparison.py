@@ -243,7 +243,7 @@ SUMMED = ("pooled_lr", "W2v-Sum")
 def test_each_claim_points_the_right_way(disease, claim, for_it, against_it):
     def judged(changes):
         rows = che.onset_claims(disease, scored(changes))
-        (row,) = (row for row in rows if row["claim"].startswith(claim))
+        (row,) = (row for row in rows if row["the paper's claim"].startswith(claim))
         return row["verdict"]
 
     assert (judged(for_it), judged(against_it)) == ("holds", "does not hold")

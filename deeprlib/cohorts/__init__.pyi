@@ -5,7 +5,6 @@ from .onset import OnsetRules, onset_cohort
 from .readmission import readmission_cohort
 from .targets import TARGETS, onsets
 from .variations import (
-    WASHOUT_DAYS,
     from_any_time,
     held_off,
     new_to,

@@ -1,6 +1,6 @@
 """Take one part at a time away from Deepr+."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,8 +24,8 @@ UNTAUGHT: Key = ("deepr_plus_untaught", "")  # with no pre-training
 COUNTING_ALONE: Key = ("deepr_plus", "the convolutions")
 
 
-def ablate(task: Task, parts: Collection[str] = ()) -> Comparison:
-    """Deepr+ in variants that are named after what was taken away: all, or just these `parts`."""
+def ablate(task: Task) -> Comparison:
+    """Deepr+ in variants that are named after what was taken away."""
     whole, timelines = task.care_models()[PLUS], task.timelines
     without = partial(_without, whole)
 
@@ -36,7 +36,8 @@ def ablate(task: Task, parts: Collection[str] = ()) -> Comparison:
     def starting(*prefixes: str) -> set[str]:
         return {word for word in timelines.lexicon if word.startswith(prefixes)}
 
-    every = {
+    variants = {
+        WHOLE[1]: whole,
         "pre-training": without("forecasts"),
         "the counting path": without("forecasts", half_lives=None),
         "recency": without(half_lives=(np.inf,)),
@@ -46,7 +47,6 @@ def ablate(task: Task, parts: Collection[str] = ()) -> Comparison:
         "further columns": lacking(starting(NAMED, BANDED)),
         "word2vec": without("pretrained"),
     }
-    variants = {WHOLE[1]: whole} | {name: every[name] for name in parts or every}
     result = task.compare({(WHOLE[0], name): one for name, one in variants.items() if one})
 
     result.add(

@@ -79,10 +79,9 @@ def judged(
     estimates = [difference[metric] for difference in differences]
     alike = not above and not any(map(any, estimates))
     return {
-        "disease": disease,
-        "claim": claim,
-        "difference": min(estimates),
+        "the paper's claim": f"{claim} ({disease})",
         "verdict": "the settings make them alike" if alike else verdict(*estimates, above=above),
+        "least favourable difference": min(estimates),
     }
 
 
