@@ -21,7 +21,6 @@ from numba import njit, uint64
 from threadpoolctl import threadpool_limits
 
 from deeprlib import DeeprClassifier
-from deeprlib.models.fast.lanes import LANES
 from deeprlib.models.fast.network import Batch, Network
 from deeprlib.models.presets import che_network
 from deeprlib.sentences.corpus import Sentences
@@ -88,7 +87,7 @@ def main() -> None:
         threadpool_limits(1)
         without, clock = partial(patch.object, Network, "_pool", ordinary_pool), process_time
 
-    print(f"{LANES} lanes\n\n| shape | training | scoring |\n|---|--:|--:|")
+    print("| shape | training | scoring |\n|---|--:|--:|")
     models = DeeprClassifier(), che_network()
     for shape, model, n in zip(SHAPES, models, (10_000, 4000), strict=False):
         records, labels = simulate(shape, n, seed=0)

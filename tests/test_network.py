@@ -133,19 +133,12 @@ def test_the_winner_is_the_first_of_the_best_windows():
             )
 
 
-def test_a_network_pickled_on_a_narrower_cpu_has_whole_blocks_on_any(monkeypatch):
-    monkeypatch.setattr("deeprlib.models.fast.network.LANES", 8)
-    assert random_network(widths=(3,)).taps.shape == (3, 32)
-
-
-def test_both_register_widths_give_the_same_bits(tmp_path):
-    """LLVM splits a vector that is wider than the CPU's registers, so any CPU can run either."""
+def test_cpus_with_few_registers_and_with_many_give_the_same_bits(tmp_path):
     code = """
 import hashlib, sys
 import numpy as np
 from deeprlib.models.fast import lanes
-lanes.LANES = int(sys.argv[1])
-lanes.VECTOR = lanes.ir.VectorType(lanes.ir.FloatType(), lanes.LANES)
+lanes.SUMS_AT_ONCE = int(sys.argv[1])
 from deeprlib import DeeprClassifier
 rng = np.random.default_rng(0)
 X = [[f"w{w}" for w in rng.integers(50, size=n)] for n in rng.integers(30, size=200)]
@@ -155,11 +148,11 @@ for embedding in ("trained", "one_hot"):
     print(hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest())
 """
 
-    def run(width):
-        # Numba's cache does not know the width, so the other one must be compiled apart.
-        cache = {} if width == lanes.LANES else {"NUMBA_CACHE_DIR": str(tmp_path)}
+    def run(sums):
+        # Numba's cache does not know the number, so the other one must be compiled apart.
+        cache = {} if sums == lanes.SUMS_AT_ONCE else {"NUMBA_CACHE_DIR": str(tmp_path)}
         return subprocess.check_output(
-            [sys.executable, "-c", code, str(width)], env=os.environ | cache
+            [sys.executable, "-c", code, str(sums)], env=os.environ | cache
         )
 
-    assert run(8) == run(16) != b""
+    assert run(6) == run(8) != b""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import njit, uint64
 
-from deeprlib.models.fast.lanes import LANES, add, add_product, full, if_greater, load, store
+from deeprlib.models.fast.lanes import LANES, SUMS_AT_ONCE, add, add_product, full, if_greater, load, store
 
 compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
@@ -53,7 +53,7 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right`. Unlike BLAS, it rounds a row alike whatever rows are beside it."""
     last = len(left) - 1
     out = _aligned(len(left) + 7, right.shape[1])
-    for i in range(0, len(left), 8):  # eight independent sums keep the multipliers busy
+    for i in range(0, len(left), SUMS_AT_ONCE):  # independent sums keep the multipliers busy
         for column in range(0, right.shape[1], LANES):
             a = b = c = d = e = f = g = h = full(0)
             for k in range(len(right)):
@@ -66,8 +66,11 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
                 f = add_product(f, x, full(left[min(i + 5, last), k]))
                 g = add_product(g, x, full(left[min(i + 6, last), k]))
                 h = add_product(h, x, full(left[min(i + 7, last), k]))
-            for offset, total in enumerate((a, b, c, d, e, f, g, h)):
+            for offset, total in enumerate((a, b, c, d, e, f)):
                 store(out, i + offset, column, total)
+            if SUMS_AT_ONCE == 8:  # otherwise the compiler drops these two sums
+                store(out, i + 6, column, g)
+                store(out, i + 7, column, h)
     return out[: len(left)]
 
 

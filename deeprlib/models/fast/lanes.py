@@ -15,9 +15,9 @@ from numba.extending import models, register_model
 intrinsic: Any = extending.intrinsic  # its type hints count an argument that callers never pass
 
 _FEATURES = getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
-MOST_LANES = 16
-# Lanes never mix, so results do not depend on their number.
-LANES = MOST_LANES if "+avx512f" in _FEATURES else 8
+LANES = 16  # one register with AVX-512, two with AVX2 and four on ARM
+# How many such values a loop can keep in registers, beside those that it is working on.
+SUMS_AT_ONCE = 8 if "+avx512f" in _FEATURES else 6
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 

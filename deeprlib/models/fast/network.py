@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import expit
 
 from deeprlib.models.fast import kernels
-from deeprlib.models.fast.lanes import LANES, MOST_LANES
+from deeprlib.models.fast.lanes import LANES
 from deeprlib.models.fast.threads import in_parallel
 from deeprlib.models.fitting import log_loss
 from deeprlib.sentences.corpus import Sentences
@@ -63,11 +63,8 @@ class Network:
 
     @cached_property
     def taps(self) -> np.ndarray:
-        """The kernel's row for (position, filter), or -1.
-
-        It is padded to whole blocks of filters for any CPU, since a pickle carries it along.
-        """
-        widths = np.pad(self.filter_widths, (0, -len(self.filter_widths) % MOST_LANES))
+        """The kernel's row for (position, filter), or -1, padded to whole blocks of filters."""
+        widths = np.pad(self.filter_widths, (0, -len(self.filter_widths) % LANES))
         reached = np.arange(widths.max())[:, None] < widths
         return np.where(reached, reached.cumsum().reshape(reached.shape) - 1, -1)
 
