@@ -1,5 +1,6 @@
 """The `deepr` command. Imports wait inside each command, so that `--help` is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -245,7 +246,10 @@ def _interrupted(*_: Any) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _interrupted)
+    gc.set_threshold(100_000)  # collecting among the imports' objects is a fifth of a short command
     try:
         app()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()

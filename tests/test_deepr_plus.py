@@ -7,12 +7,14 @@ import pytest
 from builders import day, event, records_of, stay
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from deeprlib import DeeprClassifier
 from deeprlib.evaluation.calibration import calibration
-from deeprlib.models.baselines import boosted_trees, utilisation_lr
+from deeprlib.models.baselines import BoostedTrees, boosted_trees, utilisation_lr
+from deeprlib.models.channels import HALF_LIVES, channels, family, terms
 from deeprlib.models.fitting import fit_model, predict_risk
 from deeprlib.models.presets import deepr_plus
 from deeprlib.models.ridge import blend, level
@@ -171,3 +173,40 @@ def test_a_uci_sentence_holds_earlier_stays_but_no_later_one():
         ["dx9:038", "dx9:008", "dx9:250", "dx9:V45"],
         ["dx9:E909"],
     ]
+
+
+def test_channels_agree_with_counting_each_word_by_hand():
+    random = np.random.default_rng(0)
+    lexicon = ("RAREWORD", "age:50-59", "dx10:A", "dx10:B", "visit:office")
+    days = np.sort(random.integers(400, size=60)).astype(np.int32)
+    tokens = random.choice([0, 2, 3, 4], 60).astype(np.int32)
+    starts, stops = np.array([0, 0, 0, 20, 60]), np.array([0, 7, 20, 60, 60])
+    now = np.array([0, days[6], days[19] + 30, 400, 400], np.int32)
+    facts = np.array([[1, -1], [0, 1], [0, 0], [-1, -1], [0, 0]], np.int32)
+    timelines = Timelines(lexicon, tokens, starts, stops, days, now, facts)
+    names = terms(lexicon)
+
+    expected = np.zeros((5, 4, len(names)))
+    for row, span in enumerate(map(slice, starts, stops)):
+        for word, name in enumerate(lexicon):
+            ages = now[row] - days[span][tokens[span] == word]
+            counts = [len(ages) > 0, *((0.5 ** (ages / h)).sum() for h in HALF_LIVES)]
+            for term in (word, names.index(family(name))):
+                expected[row, :, term] += [count * (count >= 0.01) for count in counts]
+    expected[:, 1:], expected[:, 0, 5:] = np.log1p(expected[:, 1:]), np.log1p(expected[:, 0, 5:])
+    expected[:, 0, :5] += (facts[:, :, None] == np.arange(5)).sum(1)
+    found = channels(timelines, HALF_LIVES)
+    np.testing.assert_allclose(found.toarray(), expected.reshape(5, -1), atol=1e-6)
+    assert found.nnz == np.count_nonzero(expected)
+
+
+def test_trees_with_too_many_columns_keep_a_rare_cause_and_a_common_pair(monkeypatch):
+    monkeypatch.setattr("deeprlib.models.baselines.MOST_CELLS", 0)
+    monkeypatch.setattr("deeprlib.models.baselines.FEWEST_COLUMNS", 10)
+    random = np.random.default_rng(0)
+    present = random.random((8000, 300)) < np.r_[0.5, 0.5, np.full(298, 0.02)]
+    labels = (present[:, 0] ^ present[:, 1] | present[:, 250]).astype(int)
+    inputs = sparse.csr_matrix(present, dtype=np.float32)
+    trees = BoostedTrees().fit(inputs[:6000], labels[:6000], (inputs[6000:7000], labels[6000:7000]))
+    assert len(trees.columns_) == 10 and {0, 1, 250} <= set(trees.columns_)
+    assert (trees.predict_proba(inputs[7000:]).argmax(1) == labels[7000:]).mean() > 0.99

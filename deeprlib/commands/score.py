@@ -3,8 +3,6 @@
 from datetime import date
 from pathlib import Path
 
-import polars as pl
-
 from deeprlib.commands.reading import read_aloud
 from deeprlib.study.output import write_csv
 from deeprlib.study.saved import SavedModel
@@ -22,17 +20,15 @@ def write_scores(
 ) -> None:
     saved = SavedModel.load(model_dir)
     records = read_aloud(as_in_training(settings, saved.card), to_learn_from=False)
-    scored = score_patients(saved, records, as_of or records.data_end)
-    table, card, scorable = scored.table, saved.card, scored.table["risk"].count()
-    if top or since:
-        table = table.drop_nulls("risk").filter(pl.col("index_time") >= (since or date.min))[:top]
+    scored = score_patients(saved, records, as_of or records.data_end, top, since)
+    table, card = scored.table, saved.card
     write_csv(table, out)
     print(
         f"Wrote the risk of {card.outcome} for {table['risk'].count():,} of "
-        f"{scored.table.height:,} patients to {out}, as of {scored.as_of or 'their last days'}."
+        f"{scored.patients:,} patients to {out}, as of {scored.as_of or 'their last days'}."
     )
     if top or since:
-        print(f"In all {scorable:,} could be scored.")
+        print(f"In all {scored.scorable:,} could be scored.")
     if moment := "at discharge" if card.task == "readmission" else card.moment:
         print(
             f"Each risk is the one {moment}, for the {card.horizon_days} days from index_time. It "

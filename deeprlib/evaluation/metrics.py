@@ -1,6 +1,8 @@
 """Metrics of predicted risks, with intervals from a bootstrap over patients."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
@@ -106,58 +108,66 @@ def score(
     labels, risks = labels[order].astype(np.float64), risks[order].astype(np.float64)
     sample = labels, risks, log_losses(labels, risks), patient[order]
     run = np.zeros(len(bounds) - 1, int) if runs is None else runs[order][bounds[:-1]]
-    random = np.random.default_rng(seed)
-
-    def copies(things: int, draw: int) -> np.ndarray:
-        drawn = random.integers(things, size=things) if draw else np.arange(things)
-        return np.bincount(drawn, minlength=things)
-
-    patients, numbers = patient.max() + 1, range(resamples + 1)
-    by_fit = np.array([_by_fit(*sample, bounds, copies(patients, draw)) for draw in numbers])
-    weights = np.array([copies(run.max() + 1, draw)[run] for draw in numbers])[:, :, None]
+    patients, of_runs = _resamples(int(patient.max()) + 1, int(run.max()) + 1, resamples, seed)
+    fits = ([part[start:stop] for part in sample] + [patients] for start, stop in pairwise(bounds))
+    by_fit = np.array([_measure(*fit) for fit in fits])
+    weights = of_runs[run, None]
     # A fold that holds one outcome only has no AUROC, and is left out of that mean.
     with np.errstate(invalid="ignore"):
-        return Scores(np.nansum(by_fit * weights, 1) / (np.isfinite(by_fit) * weights).sum(1))
+        return Scores((np.nansum(by_fit * weights, 0) / (np.isfinite(by_fit) * weights).sum(0)).T)
 
 
-@numba.njit(cache=True)
-def _by_fit(
-    labels: np.ndarray,
-    risks: np.ndarray,
-    losses: np.ndarray,
-    patient: np.ndarray,
-    bounds: np.ndarray,
-    copies: np.ndarray,
-) -> np.ndarray:
-    found = np.empty((len(bounds) - 1, len(METRICS)))
-    for fit in range(len(found)):
-        rows = slice(bounds[fit], bounds[fit + 1])
-        found[fit] = _measure(labels[rows], risks[rows], losses[rows], copies[patient[rows]])
-    return found
+@lru_cache(maxsize=1)  # the models of one comparison ask for the same ones in turn
+def _resamples(patients: int, runs: int, resamples: int, seed: int) -> list[np.ndarray]:
+    """The copies of each patient, and of each run, with a column for the sample and each draw."""
+    random = np.random.default_rng(seed)
+    copies = [np.ones((resamples + 1, things), np.uint8) for things in (patients, runs)]
+    for draw in (*copies[0][1:], *copies[1][1:]):
+        draw[:] = np.bincount(random.integers(len(draw), size=len(draw)), minlength=len(draw))
+    return [np.ascontiguousarray(part.T) for part in copies]
 
 
 @numba.njit(cache=True, error_model="numpy")
 def _measure(
-    labels: np.ndarray, risks: np.ndarray, losses: np.ndarray, weights: np.ndarray
-) -> tuple[float, ...]:
-    """`METRICS` in one pass down the rows, sorted by falling risk. Ties share a threshold."""
-    rows, positives = weights.sum(), (weights * labels).sum()
-    hits = misses = hits_before = misses_before = 0.0
-    correct = area = precision = best_f1 = squared_error = loss = 0.0
-    for row in range(len(labels)):
-        weight, label = weights[row], labels[row]
-        hits += weight * label
-        misses += weight * (1 - label)
-        correct += weight * ((risks[row] > 0.5) == (label == 1))
-        squared_error += weight * (risks[row] - label) ** 2
-        loss += weight * losses[row]
-        if (row + 1 == len(labels) or risks[row + 1] != risks[row]) and hits + misses > 0:
-            area += (misses - misses_before) * (hits + hits_before) / 2
-            precision += (hits - hits_before) * hits / (hits + misses)
-            best_f1 = max(best_f1, 2 * hits / (hits + misses + positives))
-            hits_before, misses_before = hits, misses
-    auroc = area / (positives * (rows - positives))
-    return correct / rows, auroc, precision / positives, best_f1, squared_error / rows, loss / rows
+    labels: np.ndarray,
+    risks: np.ndarray,
+    losses: np.ndarray,
+    patient: np.ndarray,
+    copies: np.ndarray,
+) -> np.ndarray:
+    """`METRICS` for all draws, in one pass down the sorted rows. Ties share a threshold."""
+    draws = copies.shape[1]
+    positives, hits, misses, hits_before, misses_before = np.zeros((5, draws))
+    correct, area, precision, best_f1, squared_error, loss = np.zeros((6, draws))
+    for case in np.flatnonzero(labels):
+        positives += copies[patient[case]]
+    new_hit = False
+    for row, label in enumerate(labels):
+        weights, flagged = copies[patient[row]], hits if label else misses
+        right, error = (risks[row] > 0.5) == (label == 1), (risks[row] - label) ** 2
+        lost, new_hit = losses[row], new_hit or label == 1
+        for d in range(draws):
+            flagged[d] += weights[d]
+            correct[d] += weights[d] * right
+            squared_error[d] += weights[d] * error
+            loss[d] += weights[d] * lost
+        if row + 1 < len(labels) and risks[row + 1] == risks[row]:
+            continue
+        for d in range(draws):
+            area[d] += (misses[d] - misses_before[d]) * (hits[d] + hits_before[d]) / 2
+            misses_before[d] = misses[d]
+        if not new_hit:  # the rest cannot change, and dividing is slow
+            continue
+        new_hit = False
+        for d in range(draws):
+            precision[d] += (hits[d] - hits_before[d]) * hits[d] / max(hits[d] + misses[d], 1)
+            hits_before[d] = hits[d]
+        for d in range(draws):
+            f1 = 2 * hits[d] / max(hits[d] + misses[d] + positives[d], 1)
+            best_f1[d] = f1 if f1 > best_f1[d] else best_f1[d]
+    rows, auroc = hits + misses, area / (hits * misses)
+    found = correct / rows, auroc, precision / hits, best_f1, squared_error / rows, loss / rows
+    return np.vstack(found)
 
 
 def verdict(*differences: Estimate, above: float = 0) -> str:

@@ -66,14 +66,14 @@ class Explainer:
 
     def by_word(self, sentences: Sentences) -> sparse.csr_matrix:
         """Shape (sentences, terms): the findings but for `ABSENT`, each shared among its words."""
-        words = self.model.vocabulary_.words
+        words, sentences = self.model.vocabulary_.words, self.model.vocabulary_.encode(sentences)
         shares, _, raised, cores = self._cores(sentences)
         kept, rows = cores >= 0, np.nonzero(raised)[0]
         sizes = kept.sum(axis=1)
         entries = (shares[raised] / sizes.clip(1)).repeat(sizes), (rows.repeat(sizes), cores[kept])
         found = sparse.csr_matrix(entries, (len(sentences), len(terms(words))))
         if self.model.counting_ and self.usual_counts is not None:
-            counted = self.model.counting_.shares(self.model.vocabulary_.encode(sentences))
+            counted = self.model.counting_.shares(sentences)
             counted.data = counted.data - self.usual_counts[counted.indices]
             found += counted
         return found

@@ -61,7 +61,8 @@ def plain_reasons(
 
 def _strongest(explainer: Explainer, sentences: Sentences, slope: float) -> pl.DataFrame:
     """`row, topic, word, added`: each row's leading topics, and the strongest word of each."""
-    words = terms(explainer.model.vocabulary_.words)
+    sentences = explainer.model.vocabulary_.encode(sentences)
+    words = terms(sentences.lexicon)
     topics, topic_of = np.unique(list(map(_topics(words).__getitem__, words)), return_inverse=True)
     scale = [slope * (word != RAREWORD) for word in words]
     to_topics = sparse.csr_matrix((scale, (np.arange(len(words)), topic_of)))

@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 from deeprlib.models.channels import HALF_LIVES, channels, is_code, meanings, scales, terms
 from deeprlib.models.fast.threads import thread_budget
 from deeprlib.models.pretraining import Forecasts
-from deeprlib.models.ridge import SparseLogistic
+from deeprlib.models.ridge import Columns, SparseLogistic
 from deeprlib.models.word2vec import WordVectors
 from deeprlib.sentences.corpus import Sentences
 from deeprlib.sentences.counts import word_counts
@@ -30,6 +30,7 @@ CARE_SCALE = 2  # the few features of care deserve a lighter penalty than the ma
 FORECAST_SCALE = 4
 RAREST_COLUMN = 0.001  # of the training rows
 PATIENCE = 30  # trees
+MOST_CELLS, FEWEST_COLUMNS = 3e8, 1500  # LightGBM's set-up visits every cell, the zeros too
 
 
 class BagOfWords(TransformerMixin, BaseEstimator):
@@ -189,7 +190,7 @@ class CareFeatures(TransformerMixin, BaseEstimator):
         names, depth = terms(self.vocabulary_.words), len(HALF_LIVES) + 1
         counts = channels(self.vocabulary_.encode(Sentences.of(sentences)), HALF_LIVES)
         weights = np.tile([1.0 if is_code(name) else CARE_SCALE for name in names], depth)
-        common = counts.getnnz(axis=0) >= RAREST_COLUMN * counts.shape[0]
+        common = _holders(counts) >= RAREST_COLUMN * counts.shape[0]
         bands = sparse.kron(sparse.eye(depth), CARE_SCALE * scales(names))
         ever = sparse.kron(sparse.eye(depth, 1), meanings(names, self.vectors))
         own = sparse.diags(weights, format="csc")[:, common]
@@ -246,12 +247,14 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
             "num_threads": thread_budget(),
             "verbosity": -1,
         }
-        train = lightgbm.Dataset(inputs, labels)
+        most = max(FEWEST_COLUMNS, int(MOST_CELLS / len(labels)))
+        self.columns_ = promising_columns(inputs, labels, most) if inputs.shape[1] > most else None
+        train = lightgbm.Dataset(self._kept(inputs), labels)
         if validation_data is None:
             self.trees_ = lightgbm.train(options, train, self.max_trees)
             return self
         dev, stop = (
-            train.create_valid(*validation_data),
+            train.create_valid(self._kept(validation_data[0]), validation_data[1]),
             lightgbm.early_stopping(PATIENCE, verbose=False),
         )
         self.trees_ = lightgbm.train(options, train, self.max_trees, [dev], callbacks=[stop])
@@ -259,8 +262,29 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
-        risks = np.asarray(self.trees_.predict(inputs))
+        risks = np.asarray(self.trees_.predict(self._kept(inputs)))
         return np.c_[1 - risks, risks]
+
+    def _kept(self, inputs: Any) -> Any:
+        return inputs if self.columns_ is None else inputs[:, self.columns_]
+
+
+def promising_columns(inputs: sparse.csr_matrix, labels: np.ndarray, most: int) -> np.ndarray:
+    """The commonest columns, and as many of the rest that go most closely with the labels.
+
+    A common column may matter only beside another, which its own correlation would not show.
+    """
+    columns, ones = Columns(inputs), np.ones(len(labels), np.float32)
+    variation = columns.sums_of_squares(ones) - columns.sums(ones) ** 2 / len(labels)
+    gain = columns.sums(labels - labels.mean()) ** 2 / variation.clip(1e-6)
+    gain[np.argsort(-_holders(inputs), stable=True)[: most // 2]] = np.inf
+    return np.sort(np.argsort(-gain, stable=True)[:most])
+
+
+def _holders(matrix: sparse.csr_matrix) -> np.ndarray:
+    """The rows that have each column. `getnnz` would copy all the indices at once."""
+    parts = np.array_split(matrix.indices, 16)
+    return np.sum([np.bincount(part, minlength=matrix.shape[1]) for part in parts], axis=0)
 
 
 def boosted_trees(seed: int = 0) -> Pipeline:

@@ -8,14 +8,16 @@ Counts enter as log(1 + count).
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
+import numba
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 
 from deeprlib.sentences.corpus import Sentences
-from deeprlib.sentences.counts import fact_counts, word_counts
+from deeprlib.sentences.counts import faded_counts
 from deeprlib.sentences.timelines import Timelines
 from deeprlib.sentences.vocabulary import RAREWORD
 from deeprlib.sentences.words import parse_word
@@ -31,24 +33,70 @@ def family(word: str) -> str:
 
 
 def terms(words: Sequence[str]) -> list[str]:
-    return [*words, *sorted(set(map(family, words)))]
+    return [*words, *_families(tuple(words))[0]]
+
+
+@lru_cache(maxsize=4)
+def _families(words: tuple[str, ...]) -> tuple[list[str], np.ndarray]:
+    """Their names in order, and the number of each word's."""
+    names, numbers = np.unique([family(word) for word in words], return_inverse=True)
+    return names.tolist(), numbers
 
 
 def channels(sentences: Sentences, half_lives: Sequence[float]) -> sparse.csr_matrix:
     """Shape (sentences, channels × terms), one channel after another."""
-    _, families = np.unique([family(word) for word in sentences.lexicon], return_inverse=True)
-    members = sparse.csr_matrix((np.ones(len(families)), (np.arange(len(families)), families)))
+    dated, (families, family_of) = Timelines.undated(sentences), _families(sentences.lexicon)
+    depth, width = len(half_lives) + 1, len(family_of) + len(families)
+    most = depth * np.minimum(dated.lengths + len(families), width).sum() + dated.facts.size
+    values, columns = np.empty(most, np.float32), np.empty(most, np.int32)
+    row_ends = np.zeros(len(dated) + 1, np.int64)
+    for first in range(0, len(dated), ROWS_AT_ONCE):
+        part = dated[first : first + ROWS_AT_ONCE]
+        counts = faded_counts(part, [*half_lives] or [np.inf])
+        _lay_out(*counts, part.facts, family_of, depth, width, values, columns, row_ends[first:])
+    for array in (values, columns):
+        array.resize(row_ends[-1], refcheck=False)  # in place, where a slice would be copied
+    return sparse.csr_matrix((values, columns, row_ends), (len(dated), depth * width))
 
-    def block(part: Timelines) -> sparse.csr_matrix:
-        faded = {days: word_counts(part, days) for days in {np.inf, *half_lives}}
-        ever = faded[np.inf].sign()
-        columns = [ever + fact_counts(part), (ever @ members).log1p()]
-        for counts in (faded[days] for days in half_lives):
-            columns += [counts.log1p(), (counts @ members).log1p()]
-        return sparse.hstack(columns, "csr", np.float32)
 
-    dated, firsts = Timelines.undated(sentences), range(0, max(len(sentences), 1), ROWS_AT_ONCE)
-    return sparse.vstack([block(dated[first : first + ROWS_AT_ONCE]) for first in firsts], "csr")
+@numba.njit(cache=True, nogil=True)
+def _lay_out(
+    counts: np.ndarray,
+    words: np.ndarray,
+    bounds: np.ndarray,
+    facts: np.ndarray,
+    family_of: np.ndarray,
+    depth: int,
+    width: int,
+    values: np.ndarray,
+    columns: np.ndarray,
+    row_ends: np.ndarray,
+) -> None:
+    """Append `faded_counts`, with their `facts`, to a sparse matrix that ends at `row_ends[0]`."""
+    end, totals = row_ends[0], np.zeros(width - len(family_of))
+    for row in range(len(facts)):
+        for channel in range(depth):
+            for entry in range(bounds[row], bounds[row + 1]):
+                if count := counts[entry, channel - 1] if channel else 1.0:
+                    totals[family_of[words[entry]]] += count
+                    logged = np.log(2) if count == 1 else np.log1p(count)  # a constant is quicker
+                    values[end] = logged if channel else 1
+                    columns[end] = channel * width + words[entry]
+                    end += 1
+            for number, total in enumerate(totals):
+                if total:
+                    values[end] = np.log1p(total)
+                    columns[end] = channel * width + len(family_of) + number
+                    end, totals[number] = end + 1, 0
+        for fact in facts[row]:
+            place = row_ends[row]  # an unknown fact and an unknown word are both RAREWORD
+            while place < end and columns[place] != fact:
+                place += 1
+            if place < end:
+                values[place] += 1
+            elif fact >= 0:
+                values[end], columns[end], end = 1, fact, end + 1
+        row_ends[row + 1] = end
 
 
 def is_code(term: str) -> bool:

@@ -75,7 +75,9 @@ class CountingPath:
 
     def shares(self, sentences: Sentences) -> sparse.csr_matrix:
         """Shape (sentences, terms): what each term adds to the log odds."""
-        by_term = sparse.vstack([sparse.diags(row) for row in self.weights])
+        weights, width = self.weights.ravel(), self.weights.shape[1]
+        places = np.arange(len(weights) + 1)
+        by_term = sparse.csr_matrix((weights, places[:-1] % width, places))
         return channels(sentences, self.half_lives) @ by_term
 
     def times(self, factor: float) -> Self:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
+import numba
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
@@ -62,23 +63,51 @@ class Columns:
         self.dense = np.empty((rows, 0), np.float32) if dense is None else dense
         self.tied = sum(self.ties.shape)
         self.width = self.tied + self.dense.shape[1]
-        squared = self.inputs.data**2, self.inputs.indices, self.inputs.indptr
-        self.squares = (
-            sparse.csr_matrix(squared, self.inputs.shape),
-            (self.inputs @ self.ties.toarray()) ** 2,
-            self.dense**2,
-        )
+        # Unsigned indices spare Numba its check for negative ones.
+        columns = self.inputs.indices.view(f"u{self.inputs.indices.itemsize}")
+        self._entries = self.inputs.data, columns, self.inputs.indptr.astype(np.uint64)
+        self._other_squares = (self.inputs @ self.ties.toarray()) ** 2, self.dense**2
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         return (weights[: self.own] + self.ties @ weights[self.own : self.tied]).astype(np.float32)
 
     def times(self, weights: np.ndarray) -> np.ndarray:
-        return self.inputs @ self.combined(weights) + self.dense @ weights[self.tied :]
+        return _row_sums(*self._entries, self.combined(weights)) + self.dense @ weights[self.tied :]
 
     def sums(self, rows: np.ndarray) -> np.ndarray:
         """Each column's sum, with these weights on the rows."""
         sums = rows.astype(np.float32) @ self.inputs
         return np.r_[sums, sums @ self.ties, rows @ self.dense]
+
+    def sums_of_squares(self, rows: np.ndarray) -> np.ndarray:
+        own = _square_sums(*self._entries, rows, self.own)
+        return np.concatenate([own, *(rows @ part for part in self._other_squares)])
+
+
+@numba.njit(cache=True, fastmath={"reassoc"})
+def _row_sums(
+    values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """`matrix @ weights`. SciPy's adds one term at a time, which takes twice as long."""
+    sums = np.empty(len(bounds) - 1, np.float32)
+    for row in range(len(sums)):
+        total = np.float32(0)
+        for entry in range(bounds[row], bounds[row + 1]):
+            total += values[entry] * weights[columns[entry]]
+        sums[row] = total
+    return sums
+
+
+@numba.njit(cache=True)
+def _square_sums(
+    values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, weights: np.ndarray, width: int
+) -> np.ndarray:
+    """`weights @ matrix.power(2)`, without a copy of the matrix."""
+    sums = np.zeros(width, values.dtype)
+    for row, weight in enumerate(weights):
+        for entry in range(bounds[row], bounds[row + 1]):
+            sums[columns[entry]] += weight * values[entry] ** 2
+    return sums
 
 
 class Descent:
@@ -89,8 +118,7 @@ class Descent:
         variances = (risks * (1 - risks)).astype(np.float32)
         self.total = variances.sum()
         self.mean = columns.sums(variances) / self.total
-        squares = np.concatenate([variances @ part for part in columns.squares])
-        self.curvature = (squares - self.total * self.mean**2).clip(0)
+        self.curvature = (columns.sums_of_squares(variances) - self.total * self.mean**2).clip(0)
 
     def run(
         self,

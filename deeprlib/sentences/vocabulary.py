@@ -43,6 +43,8 @@ class Vocabulary:
 
     def encode(self, sentences: Sentences) -> Sentences:
         """The same sentences, with this vocabulary as their lexicon."""
+        if sentences.lexicon == self.words:
+            return sentences
         number = {word: index for index, word in enumerate(self.words)}
         renumbered = np.array([number.get(word, 0) for word in sentences.lexicon], np.int32)
         return sentences.renumbered(self.words, renumbered)

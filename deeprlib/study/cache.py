@@ -100,6 +100,8 @@ class _Fingerprint(NumpyHasher):
     def save(self, obj: Any) -> None:
         if isinstance(obj, type | FunctionType) and not _versioned(obj):
             self.own_code, obj = True, None
+        elif type(obj) is tuple and len(obj) > 100 and type(obj[0]) is str:
+            obj = repr(obj).encode()  # a lexicon, which would take a call here for every word
         super().save(obj)
 
 

@@ -81,8 +81,10 @@ class Comparison:
     def on(self, rows: np.ndarray, keys: Iterable[Key]) -> "Comparison":
         """The same risks, scored on some of the test rows."""
         part = Comparison(self.cohort, self.rows[rows], self.resamples, self.seed)
+        whole = np.array_equal(rows, np.arange(self.rows.height))
         for key in keys:
-            part.add(key, self.risks[key][rows])
+            part.risks[key] = self.risks[key][rows]
+            part.scores[key] = self.scores[key] if whole else part.score(part.risks[key])
         return part
 
     def lead(self, key: Key | str, rivals: Iterable[Key] = (), metric: str = "auroc") -> Estimate:

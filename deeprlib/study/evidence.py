@@ -35,7 +35,9 @@ def on_test_patients(task: Task, saved: SavedModel, rivals: Comparison) -> Evide
     result = rivals.on(np.arange(len(test)), [])
     sentences = task.timelines if saved.card.model == "deepr_plus" else task.sentences
     result.add((saved.card.model, SAVED), saved.risks(sentences[test]))
-    for key, risks in (task.compare(simple).risks | rivals.risks).items():
-        if key[0] != saved.card.model:
-            result.add(key, risks[: len(test)])
+    for others in (task.compare(simple), rivals):
+        keys = [key for key in others.risks if key[0] != saved.card.model]
+        part = others.on(np.arange(len(test)), keys)
+        result.risks |= part.risks
+        result.scores |= part.scores
     return Evidence(saved.card, task, result, notes if task.name == "readmission" else [])

@@ -27,14 +27,25 @@ from deeprlib.study.settings import Settings
 @dataclass(frozen=True)
 class Scored:
     table: pl.DataFrame  # `patient_id, index_time, risk, reasons, log_odds`, riskiest first
+    patients: int  # in the records, whether listed or not
+    scorable: int
     unknown_share: float  # of the codes that the model read
     as_of: date | None  # None where each patient has a day of their own
     unread: dict[str, int]  # rows of each kind of record that the model never saw in training
     unfit: dict[str, int]  # patients whose records the model would misread, by reason
 
 
-def score_patients(saved: SavedModel, records: Records, as_of: date | None = None) -> Scored:
-    """Each patient's calibrated risk and what raised it, or the reason for having no risk."""
+def score_patients(
+    saved: SavedModel,
+    records: Records,
+    as_of: date | None = None,
+    top: int | None = None,
+    since: date | None = None,
+) -> Scored:
+    """Each patient's calibrated risk and what raised it, or the reason for having no risk.
+
+    Given `top` or `since`, only the riskiest are listed, of those predicted from that day on.
+    """
     card = saved.card
     records = as_the_model_knows_them(card, records)
     if card.onset:
@@ -63,18 +74,28 @@ def score_patients(saved: SavedModel, records: Records, as_of: date | None = Non
         "patient_id",
         index_time=pl.col(shown).cast(pl.Datetime("us")),
         risk=pl.Series(saved.risks(sentences)),
-    ).hstack(
-        plain_reasons(saved.explainer, sentences, read, rows, card.names_with(records), card.slope)
+        row=pl.row_index(),
     )
-    table = patients.select("patient_id", "reason").join(
-        scores, on="patient_id", how="left", maintain_order="left"
+    table = (
+        patients.select("patient_id", "reason")
+        .join(scores, on="patient_id", how="left", maintain_order="left")
+        .sort("risk", descending=True, nulls_last=True, maintain_order=True)
     )
-    table = table.with_columns(reasons=pl.coalesce("reasons", "Not scored: " + pl.col("reason")))
+    if top or since:
+        table = table.drop_nulls("risk").filter(pl.col("index_time") >= (since or date.min))[:top]
+    listed, names = table["row"].drop_nulls().sort(), card.names_with(records)
+    reasons = plain_reasons(
+        saved.explainer, sentences[listed.to_numpy()], read, rows[listed], names, card.slope
+    )
+    table = (
+        table.join(reasons.with_columns(listed), "row", "left", maintain_order="left")
+        .with_columns(reasons=pl.coalesce("reasons", "Not scored: " + pl.col("reason")))
+        .drop("reason", "row")
+    )
     days = patients["today"].unique()
     unknown = unknown_share(card, sentences)
     day = days[0] if len(days) == 1 else None
-    table = table.drop("reason").sort("risk", descending=True, nulls_last=True, maintain_order=True)
-    return Scored(table, unknown, day, unread, unfit)
+    return Scored(table, patients.height, rows.height, unknown, day, unread, unfit)
 
 
 def fit_to_read(

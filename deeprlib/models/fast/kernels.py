@@ -12,7 +12,16 @@ from typing import Any
 import numpy as np
 from numba import njit, uint64
 
-from deeprlib.models.fast.lanes import LANES, SUMS_AT_ONCE, add, add_product, full, if_greater, load, store
+from deeprlib.models.fast.lanes import (
+    LANES,
+    SUMS_AT_ONCE,
+    add,
+    add_product,
+    full,
+    if_greater,
+    load,
+    store,
+)
 
 compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
