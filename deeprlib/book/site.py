@@ -16,6 +16,7 @@ from deeprlib.study.lifetime import ending_with_us
 from deeprlib.study.settings import Settings
 
 NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
+THE_REST = "To read the rest of the chapter, build the book on simulated patients, with `deepr run`."
 
 
 def build(
@@ -64,7 +65,8 @@ def stopped_early(notebook: NotebookNode, reason: str) -> NotebookNode:
         for number, cell in enumerate(cells)
         if any(output.output_type == "error" for output in cell.get("outputs", []))
     )
-    notebook.cells = [*cells[:failed], _notice("This data cannot take the chapter further", reason)]
+    notice = _notice("This data cannot take the chapter further", f"{reason}\n\n{THE_REST}")
+    notebook.cells = [*cells[:failed], notice]
     return notebook
 
 
