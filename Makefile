@@ -22,9 +22,12 @@ lab: .venv/.synced
 notebooks: .venv/.synced
 	.venv/bin/jupytext --quiet --to ipynb --update chapters/*.py
 
-.venv/.synced: pyproject.toml uv.lock | .uv/bin/uv
+.venv/.synced: pyproject.toml uv.lock | .gensim
 	.uv/bin/uv sync --locked --extra dev --compile-bytecode --quiet
 	touch $@
+
+.gensim: | .uv/bin/uv
+	.uv/bin/python tools/gensim_source.py
 
 .uv/bin/uv:
 	$(PYTHON) -m venv .uv

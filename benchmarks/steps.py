@@ -50,11 +50,11 @@ def steps(patients: int) -> Iterator[tuple[str, Callable[[], object]]]:
     histories = readmission_sentences(records, whole_histories(records))
 
     yield "word2vec", partial(word_vectors, histories)
-    yield "bag of words", partial(bow_lr().set_params(model__C=0.01).fit, *words)
+    yield "bag of words", partial(bow_lr().set_params(model__alpha=100).fit, *words)
     yield "Deepr", partial(deepr.fit, *words, (sentences[dev], labels[dev]))
     yield (
         "logistic regression on care",
-        partial(utilisation_lr().set_params(model__C=0.01).fit, *care),
+        partial(utilisation_lr().set_params(model__alpha=100).fit, *care),
     )
     yield (
         "LightGBM",

@@ -140,16 +140,17 @@ risks["bag of words, as it comes"] = regression.predict_proba(counts[test])[:, 1
 # But that gives the baseline less care than the network had, in two ways. First, raw counts let a
 # code that was written twenty times weigh twenty times as much as one that was written once. A
 # **binary** bag of words notes only whether each word occurs. Second, the regression has a penalty
-# on its weights, which is stronger when `C` is smaller, and nobody has chosen it.
+# on its weights, which is set by `alpha`, and nobody has chosen it.
 #
-# We choose `C` by {term}`log loss` on the validation set. The paper chooses by accuracy, but
+# We choose `alpha` by {term}`log loss` on the validation set. The paper chooses by accuracy, but
 # accuracy cannot notice when a penalty has left everyone with nearly the same risk, and log loss
 # can.
 
 # %%
 present, fits = counts.sign(), {}
-for C in (0.003, 0.01, 0.03, 0.1, 0.3):
-    fit = LogisticRegression(C=C, max_iter=300).fit(present[train], labels[train])
+for alpha in (300, 100, 30, 10, 3):
+    fit = LogisticRegression(alpha=alpha, max_iter=300)
+    fit.fit(present[train], labels[train])
     fits[fit] = log_loss(labels[dev], fit.predict_proba(present[dev]), labels=[0, 1])
 
 best = min(fits, key=fits.get)

@@ -210,7 +210,9 @@ rare = vectors.get("RAREWORD", nothing)
 summed = np.array(
     [sum((vectors.get(word, rare) for word in words), nothing) for words in sentences]
 )
-regression = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+regression = make_pipeline(
+    StandardScaler(), LogisticRegression(alpha=100, max_iter=1000)
+)
 regression.fit(summed[train], labels[train])
 risks = {"summed vectors": regression.predict_proba(summed[test])[:, 1]}
 

@@ -419,7 +419,7 @@ print(f"split by row: {wrong:.3f}\nsplit by patient: {right:.3f}")
 # %%
 risks, fold = np.empty(len(y)), np.empty(len(y), int)
 for turn, (learn, held_out) in enumerate(by_patient):
-    cautious = LogisticRegression(C=0.0001).fit(X[learn], y[learn])
+    cautious = LogisticRegression(alpha=10_000).fit(X[learn], y[learn])
     risks[held_out], fold[held_out] = cautious.predict_proba(X[held_out])[:, 1], turn
 
 together = roc_auc_score(y, risks)

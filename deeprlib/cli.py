@@ -213,7 +213,7 @@ def simulate(
     print(f"Wrote {patients:,} simulated patients to {out}.")
 
 
-def _settings(config: Path | None, assignments: list[str] | None, **given: Any) -> "Settings":
+def _settings(config: Path | None, assignments: list[str] | None, **given: Any) -> Settings:
     from deeprlib.study.settings import load_settings
 
     overrides = {}
@@ -227,7 +227,7 @@ def _settings(config: Path | None, assignments: list[str] | None, **given: Any) 
 
 def _settings_to_write(
     out: Path, path: str, config: Path | None, assignments: list[str] | None, *inputs: Path
-) -> "Settings":
+) -> Settings:
     """For a command that writes `out`, which must not land on any of its inputs."""
     from deeprlib.study.output import refuse_inside
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class UserError(ValueError):
@@ -19,7 +17,7 @@ class Unsupported(UserError):
     """Sound data that cannot support a study. The message is safe to print in the book."""
 
 
-def if_supported(
+def if_supported[Result](
     part: Callable[..., Result], *arguments: Any, **options: Any
 ) -> tuple[Result | None, list[str]]:
     """The part's result or, if the data cannot support it, None and the reason."""

@@ -181,7 +181,7 @@ def test_recalibration_spreads_flat_risks_and_refuses_noise():
 
 def test_a_heavy_penalty_leaves_the_mean_risk_of_a_rare_outcome_alone():
     sentences, labels = [["a"], ["a", "b"]] * 500, np.arange(1000) < 10
-    model = bow_lr(1).set_params(model__C=1e-4).fit(sentences, labels)
+    model = bow_lr(1).set_params(model__alpha=1e4).fit(sentences, labels)
     assert model.predict_proba(sentences)[:, 1].mean() == pytest.approx(0.01, rel=0.02)
 
 

@@ -124,7 +124,7 @@ def test_the_quick_regression_is_scikit_learn_s():
     random = np.random.default_rng(0)
     inputs = sparse.random(500, 40, 0.2, "csr", np.float32, random)
     labels = random.random(500) < 0.1 + inputs[:, 0].toarray().ravel()
-    ours, theirs = (m.fit(inputs, labels) for m in (SparseLogistic(0.5), LogisticRegression(C=0.5)))
+    ours, theirs = (m.fit(inputs, labels) for m in (SparseLogistic(2), LogisticRegression(alpha=2)))
     assert ours.predict_proba(inputs) == pytest.approx(theirs.predict_proba(inputs), abs=2e-3)
 
 

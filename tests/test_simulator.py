@@ -160,6 +160,6 @@ def test_bag_of_words_cannot_see_the_planted_signal():
     )
     counts, label = CountVectorizer().fit_transform(cohort["words"]), cohort["label"].to_numpy()
     cut = len(cohort) * 7 // 10
-    model = LogisticRegression(C=0.01, max_iter=500).fit(counts[:cut], label[:cut])
+    model = LogisticRegression(alpha=100, max_iter=500).fit(counts[:cut], label[:cut])
     assert roc_auc_score(label[cut:], model.decision_function(counts[cut:])) < 0.56
     assert roc_auc_score(label[cut:], cohort["risk"][cut:]) > 0.8

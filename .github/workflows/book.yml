@@ -14,7 +14,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: bash .ci/run
         env:
           BOOK_SIZE: ${{ github.event_name == 'push' && 'default' || 'small' }}

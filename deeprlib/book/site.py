@@ -16,7 +16,9 @@ from deeprlib.study.lifetime import ending_with_us
 from deeprlib.study.settings import Settings
 
 NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
-THE_REST = "To read the rest of the chapter, build the book on simulated patients, with `deepr run`."
+THE_REST = (
+    "To read the rest of the chapter, build the book on simulated patients, with `deepr run`."
+)
 
 
 def build(

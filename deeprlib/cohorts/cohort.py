@@ -16,7 +16,7 @@ class Fold(NamedTuple):
     test: np.ndarray
 
     @classmethod
-    def of(cls, splits: pl.Series) -> "Fold":
+    def of(cls, splits: pl.Series) -> Fold:
         return cls(*((splits == name).arg_true().to_numpy() for name in cls._fields))
 
 

@@ -104,7 +104,7 @@ def _unpack(archive: Path, names: list[str]) -> None:
                     raise UserError(f"the archive has {len(found)} files named {name}")
                 with zipped.open(found[0]) as member, archive.with_name(name).open("wb") as copy:
                     shutil.copyfileobj(member, copy)
-    except (BadZipFile, EOFError, zlib.error):
+    except BadZipFile, EOFError, zlib.error:
         raise UserError("the archive is damaged or cut short") from None
     except RuntimeError:  # a password, or a method such as Deflate64
         raise UserError("the archive is packed in a way that Python cannot undo") from None

@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
         ]
         return " to ".join(ends)
 
-    def __neg__(self) -> "Estimate":
+    def __neg__(self) -> Estimate:
         return Estimate(-self.value, -self.high, -self.low)
 
     @property
@@ -54,7 +54,7 @@ class Scores:
 
     draws: np.ndarray
 
-    def __sub__(self, other: "Scores") -> "Scores":
+    def __sub__(self, other: Scores) -> Scores:
         return Scores(self.draws - other.draws)
 
     def __getitem__(self, metric: str) -> Estimate:

@@ -61,11 +61,11 @@ def che_model(task: Task, model: str, inputs: str) -> Candidate:
     if model.endswith("rf"):
         forest = baselines.Forest(features, random_state=seed)
         return Candidate(forest, task.sentences, {"leaf_size": (1, 10)}, per_fold)
-    linear, grid = baselines.logistic_regression(), {"model__C": size.inverse_penalties}
+    linear, grid = baselines.logistic_regression(), {"model__alpha": size.regression_penalties}
     if model.endswith("svm"):
-        # The hinge loss is steeper than the log loss, so the SVM's useful C is smaller.
+        # The hinge loss is steeper than the log loss, so the SVM needs a stronger penalty.
         linear = baselines.linear_svm()
-        grid = {"model__estimator__C": tuple(c / 10 for c in size.inverse_penalties[::2])}
+        grid = {"model__estimator__C": tuple(0.1 / a for a in size.regression_penalties[::2])}
     return Candidate(baselines.linear_model(features, linear), task.sentences, grid, per_fold)
 
 

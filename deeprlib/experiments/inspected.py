@@ -28,7 +28,7 @@ class Inspected:
     sentences: Sentences  # one for each row of the cohort
 
     @classmethod
-    def of(cls, task: Task, candidate: Candidate) -> "Inspected":
+    def of(cls, task: Task, candidate: Candidate) -> Inspected:
         (tuned,) = task.compare({("cnn", ""): candidate}).tuned["cnn", ""]
         return cls(task, tuned.model, candidate.inputs)
 

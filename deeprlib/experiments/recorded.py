@@ -51,7 +51,7 @@ class Record:
         with replacing(folder / "public.json") as partial:
             partial.write_text(json.dumps(self.about, indent=1) + "\n")
 
-    def updated(self, newer: "Record") -> "Record":
+    def updated(self, newer: Record) -> Record:
         """With `newer` in place of the studies that it has computed again."""
         kept = self.results.join(newer.results, ["study", "design"], "anti", maintain_order="left")
         results = pl.concat([kept, newer.results], how="vertical_relaxed")

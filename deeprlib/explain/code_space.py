@@ -33,7 +33,7 @@ class CodeSpace:
     def __len__(self) -> int:
         return len(self.words)
 
-    def first(self, codes: int) -> "CodeSpace":
+    def first(self, codes: int) -> CodeSpace:
         return CodeSpace(self.words[:codes], self.word2vec[:codes], self.trained[:codes])
 
     @property

@@ -55,7 +55,7 @@ def logistic_regression() -> LogisticRegression:
 
 
 def bow_lr(min_count: int | None = None, binary: bool = False) -> Pipeline:
-    """Bag of words and L2 logistic regression (Deepr, section IV-C). Tune `model__C`."""
+    """Bag of words and L2 logistic regression (Deepr, section IV-C). Tune `model__alpha`."""
     return linear_model(BagOfWords(min_count, binary), logistic_regression())
 
 
@@ -118,7 +118,7 @@ def _column_maxima(bounds: np.ndarray, words: np.ndarray, matrix: np.ndarray) ->
 
 
 def linear_model(features: BaseEstimator, model: BaseEstimator) -> Pipeline:
-    """Tune `model__C`. Counts stay as they are; pooled vectors differ in scale, so are scaled."""
+    """Tune `model__alpha`. Counts stay as they are; pooled vectors differ in scale, so are scaled."""
     scale = StandardScaler() if isinstance(features, PooledVectors) else "passthrough"
     return Pipeline([("features", features), ("scale", scale), ("model", model)])
 
@@ -210,7 +210,7 @@ class CareFeatures(TransformerMixin, BaseEstimator):
 
 
 def utilisation_lr() -> Pipeline:
-    """A strong baseline, given all that Deepr+ is: codes, care and dates. Tune `model__C`."""
+    """A strong baseline, given all that Deepr+ is: codes, care and dates. Tune `model__alpha`."""
     return linear_model(CareFeatures(), SparseLogistic())
 
 

@@ -58,7 +58,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     optimizer : "adam" or "adadelta". The fast backend updates only the words in the batch.
     learning_rate : None is 0.001 for Adam and 1.0 for AdaDelta.
     l2 : the loss is the summed log loss plus `l2 / 2` times the squared convolution and head
-        weights, so this is like `1 / C` in logistic regression.
+        weights, so this is like `alpha` in logistic regression.
     dropout : share of the pooled vector dropped in training.
     patience : with validation data, stop after this many epochs without gain. None runs all.
     seeds : train this many times, and join the networks into one that averages their log odds.
@@ -267,7 +267,7 @@ class DeeprClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self, "network_")
         return self.network_.winners(self.encode(X))
 
-    def to_keras(self) -> "keras.Model":
+    def to_keras(self) -> keras.Model:
         """A plain Keras model that maps `pad(X)` to `predict_proba(X)[:, 1]`."""
         check_is_fitted(self, "network_")
         if self.counting_:

@@ -64,7 +64,7 @@ def attempts_along(
     pipeline, found = clone(pipeline), []
     features, model = pipeline[:-1], pipeline[-1]
     train, dev = (features.fit_transform(*train), train[1]), (features.transform(dev[0]), dev[1])
-    if "warm_start" in model.get_params() and hasattr(model, "C"):
+    if "warm_start" in model.get_params() and hasattr(model, "alpha"):
         model.set_params(warm_start=True)
     for point in points:
         _fit(pipeline.set_params(**point)[-1], train, dev)

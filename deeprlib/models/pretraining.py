@@ -39,7 +39,7 @@ class Forecasts:
     usual: np.ndarray  # (groups, scores): the mean over the lessons
     matched: bool
 
-    def over(self, words: Sequence[str], half_lives: Sequence[float]) -> "Forecasts":
+    def over(self, words: Sequence[str], half_lives: Sequence[float]) -> Forecasts:
         """For other channels and terms. Those that pre-training did not have weigh nothing."""
 
         def columns(words: Sequence[str], half_lives: Sequence[float]) -> list[tuple]:

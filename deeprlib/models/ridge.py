@@ -172,8 +172,8 @@ def grouped_ridge(
 class SparseLogistic(ClassifierMixin, BaseEstimator):
     """The model of scikit-learn's `LogisticRegression`, in fewer steps on many sparse rows."""
 
-    def __init__(self, C: float = 1.0, warm_start: bool = False) -> None:
-        self.C = C
+    def __init__(self, alpha: float = 1.0, warm_start: bool = False) -> None:
+        self.alpha = alpha
         self.warm_start = warm_start
 
     def fit(self, inputs: sparse.csr_matrix, labels: np.ndarray) -> Self:
@@ -181,7 +181,7 @@ class SparseLogistic(ClassifierMixin, BaseEstimator):
         if not (self.warm_start and hasattr(self, "coef_")):
             self.coef_, self.intercept_ = np.zeros(columns.width), float(logit(labels.mean()))
         descent = Descent(columns, self.decision_function(inputs))
-        penalty = np.full(columns.width, 1 / self.C)
+        penalty = np.full(columns.width, float(self.alpha))
         self.coef_, self.intercept_ = descent.run(
             self.coef_, self.intercept_, 0.0, labels, penalty, ftol=1e-6
         )

@@ -5,11 +5,11 @@ All take the same four arrays, with a row for each prediction and the latest wor
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from deeprlib.models.keras_model import keras, layers, ops
 
-Tensor: TypeAlias = keras.KerasTensor
+type Tensor = keras.KerasTensor
 WORDS, VISITS, VOCABULARY, SIZE, FILTERS = 100, 24, 3000, 32, 96
 
 

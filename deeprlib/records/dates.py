@@ -45,7 +45,7 @@ class DateReader:
     minutes_east: int | None = None
 
     @classmethod
-    def of(cls, options: ReadOptions, ledger: Ledger) -> "DateReader":
+    def of(cls, options: ReadOptions, ledger: Ledger) -> DateReader:
         return cls(options.date_order, options.date_origin, ledger)
 
     def read(self, values: pl.Series, file: str, birth: bool = False) -> pl.Series:

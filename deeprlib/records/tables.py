@@ -166,7 +166,7 @@ class Records:
         """What a readmission is called on this data."""
         return "unplanned readmission" if self.knows_unplanned else "all-cause readmission"
 
-    def up_to_data_end(self) -> "Records":
+    def up_to_data_end(self) -> Records:
         """The records as they stood on `data_end`, for designs that ask for no follow-up.
 
         Each stay keeps its number, so the result is for choosing rows and not for sentences.

@@ -26,7 +26,7 @@ class Sentences:
     stops: np.ndarray  # int64
 
     @classmethod
-    def of(cls, sentences: "Sentences | Iterable[Sequence[str]]") -> "Sentences":
+    def of(cls, sentences: Sentences | Iterable[Sequence[str]]) -> Sentences:
         """Pack lists of words; `Sentences` pass through."""
         if isinstance(sentences, Sentences):
             return sentences
@@ -41,7 +41,7 @@ class Sentences:
         return cls(tuple(number), tokens, stops - lengths, stops)
 
     @classmethod
-    def from_stream(cls, words: pl.Series, starts: np.ndarray, stops: np.ndarray) -> "Sentences":
+    def from_stream(cls, words: pl.Series, starts: np.ndarray, stops: np.ndarray) -> Sentences:
         """Slices of an enum column."""
         lexicon = tuple(words.dtype.categories)  # type: ignore[attr-defined]
         return cls(lexicon, words.to_physical().to_numpy().astype(np.int32), starts, stops)
@@ -71,15 +71,15 @@ class Sentences:
     def lengths(self) -> np.ndarray:
         return self.stops - self.starts
 
-    def first(self, words: int) -> "Sentences":
+    def first(self, words: int) -> Sentences:
         """Trim each sentence to its first `words` words."""
         return replace(self, stops=np.minimum(self.stops, self.starts + words))
 
-    def last(self, words: int) -> "Sentences":
+    def last(self, words: int) -> Sentences:
         """Trim each sentence to its last `words` words."""
         return replace(self, starts=np.maximum(self.starts, self.stops - words))
 
-    def shuffled(self, seed: int) -> "Sentences":
+    def shuffled(self, seed: int) -> Sentences:
         """Each sentence's words in a random order, and with no dates."""
         lengths, places = self.lengths, self.positions()
         sentence, stops = np.repeat(np.arange(len(self)), lengths), lengths.cumsum()
@@ -105,7 +105,7 @@ class Sentences:
         starts, stops = self.starts - span.start, self.stops - span.start
         return replace(self, tokens=self.tokens[span], starts=starts, stops=stops)
 
-    def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> "Sentences":
+    def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> Sentences:
         """In another lexicon, where word `w` of this one is word `numbers[w]`."""
         return replace(self, lexicon=lexicon, tokens=numbers[self.tokens])
 

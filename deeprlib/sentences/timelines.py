@@ -23,7 +23,7 @@ class Timelines(Sentences):
     groups: np.ndarray | None = None
 
     @classmethod
-    def undated(cls, sentences: Sentences) -> "Timelines":
+    def undated(cls, sentences: Sentences) -> Timelines:
         """Plain sentences, with every word dated today. `Timelines` pass through."""
         if isinstance(sentences, Timelines):
             return sentences
@@ -38,7 +38,7 @@ class Timelines(Sentences):
         groups = None if self.groups is None else self.groups[rows]
         return replace(part, now=self.now[rows], facts=self.facts[rows], groups=groups)
 
-    def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> "Timelines":
+    def renumbered(self, lexicon: tuple[str, ...], numbers: np.ndarray) -> Timelines:
         facts = np.append(numbers, np.int32(-1))[self.facts]
         return replace(self, lexicon=lexicon, tokens=numbers[self.tokens], facts=facts)
 

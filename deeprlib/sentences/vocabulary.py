@@ -22,7 +22,7 @@ class Vocabulary:
     words: tuple[str, ...]
 
     @classmethod
-    def fit(cls, sentences: Sentences, min_count: int | None = None) -> "Vocabulary":
+    def fit(cls, sentences: Sentences, min_count: int | None = None) -> Vocabulary:
         counts = sentences.occurrences()
         if min_count is None:
             min_count = default_min_count(counts.sum())
@@ -34,7 +34,7 @@ class Vocabulary:
         return cls((RAREWORD, *(word for _, word in frequent)))
 
     @classmethod
-    def of(cls, words: Iterable[str]) -> "Vocabulary":
+    def of(cls, words: Iterable[str]) -> Vocabulary:
         """These words, in the order given."""
         return cls(tuple(dict.fromkeys([RAREWORD, *words])))
 

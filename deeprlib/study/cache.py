@@ -13,7 +13,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import polars as pl
@@ -27,7 +27,6 @@ from deeprlib.study.lifetime import start_worker
 from deeprlib.study.output import replacing
 from deeprlib.study.progress import counted
 
-Result = TypeVar("Result")
 LAYERS = (
     "records",
     "cohorts",
@@ -115,10 +114,10 @@ class Cache:
     folder: Path
     cluster: str | None = None  # the address of a Dask scheduler, in place of this machine
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self.map(function, [arguments])[0]
 
-    def map(
+    def map[Result](
         self, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
     ) -> list[Result]:
         """`function(*arguments)` for each of `calls`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from deeprlib.study.tuning import Candidate, Search, Tuned, tune
 
 Key = tuple[str, str]  # model, variant
 BAGS_OF_WORDS = ("bow_lr", "bow_binary")
-Name = TypeVar("Name")
 
 
 class Trial(NamedTuple):
@@ -26,7 +25,7 @@ class Trial(NamedTuple):
     folds: Sequence[Fold]
     candidates: Mapping[Key, Candidate]
 
-    def untuned(self) -> "Trial":
+    def untuned(self) -> Trial:
         return self._replace(candidates={k: one.untuned() for k, one in self.candidates.items()})
 
 
@@ -78,7 +77,7 @@ class Comparison:
     def add(self, key: Key, risks: np.ndarray) -> None:
         self.risks[key], self.scores[key] = risks, self.score(risks)
 
-    def on(self, rows: np.ndarray, keys: Iterable[Key]) -> "Comparison":
+    def on(self, rows: np.ndarray, keys: Iterable[Key]) -> Comparison:
         """The same risks, scored on some of the test rows."""
         part = Comparison(self.cohort, self.rows[rows], self.resamples, self.seed)
         whole = np.array_equal(rows, np.arange(self.rows.height))
@@ -172,7 +171,7 @@ def over_seeds(comparisons: Sequence[Comparison]) -> Comparison:
     return joined
 
 
-def run_trials(study: Study, trials: Mapping[Name, Trial]) -> dict[Name, Comparison]:
+def run_trials[Name](study: Study, trials: Mapping[Name, Trial]) -> dict[Name, Comparison]:
     """Many cohorts at once, each model at the middle of its grid. Small ones are left out."""
     possible = {name: one.untuned() for name, one in trials.items() if not too_small(*one[:2])}
     return dict(zip(possible, compare(list(possible.values()), study), strict=True))

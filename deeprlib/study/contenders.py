@@ -103,12 +103,14 @@ def bags_of_words(
     study: Study, sentences: Sentences, variants: Sequence[str], min_count: int | None = None
 ) -> dict[Key, Candidate]:
     """The papers' baseline, on raw counts, and a well-made one, on presence or absence."""
-    penalties = study.size.inverse_penalties
-    lighter = [c for c in penalties if c >= 0.003]  # features of 0 or 1 need larger weights
+    penalties = study.size.regression_penalties
+    lighter = [a for a in penalties if a < 1000]  # features of 0 or 1 need larger weights
     return {
-        ("bow_lr", variants[0]): Candidate(bow_lr(min_count), sentences, {"model__C": penalties}),
+        ("bow_lr", variants[0]): Candidate(
+            bow_lr(min_count), sentences, {"model__alpha": penalties}
+        ),
         ("bow_binary", variants[1]): Candidate(
-            bow_lr(min_count, binary=True), sentences, {"model__C": lighter}
+            bow_lr(min_count, binary=True), sentences, {"model__alpha": lighter}
         ),
     }
 
@@ -119,8 +121,8 @@ def care_candidates(
     """Deepr+ needs no grid, since its counting path learns its own penalties."""
     size, features = study.size, {"features__vectors": vectors}
     trees = boosted_trees(study.seed)
-    # With this many features, larger values of C only overfit, slowly.
-    penalties = {"model__C": [c for c in size.inverse_penalties if c <= 0.03]}
+    # With this many features, lighter penalties only overfit, slowly.
+    penalties = {"model__alpha": [a for a in size.regression_penalties if a > 10]}
     return {
         CARE_LR: Candidate(utilisation_lr(), timelines, penalties, features),
         TREES: Candidate(trees, timelines, {"model__leaves": size.tree_leaves}, features),

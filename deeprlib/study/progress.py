@@ -10,7 +10,7 @@ QUIET_SECONDS = 20
 LEAD = "... "  # starts a line of progress, which the book's runner passes on from a chapter
 
 
-def counted(items: Iterable[Item], total: int, noun: str) -> Iterator[Item]:
+def counted[Item](items: Iterable[Item], total: int, noun: str) -> Iterator[Item]:
     started = told = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item

@@ -118,7 +118,7 @@ class SavedModel:
             known = np.load(folder / PATIENTS) if (folder / PATIENTS).exists() else None
             with np.load(folder / WEIGHTS, allow_pickle=False) as arrays:
                 return cls(card, _explainer(card, dict(arrays)), known)
-        except (UserError, PermissionError):
+        except UserError, PermissionError:
             raise
         except Exception as error:  # a damaged archive raises whatever its decoder meets first
             cause = str(error).partition("\n")[0]

@@ -61,19 +61,19 @@ class Study:
     def __repr__(self) -> str:
         return "<Study>"
 
-    def simulating(self, **changes: Any) -> "Study":
+    def simulating(self, **changes: Any) -> Study:
         """A study of simulated patients, whatever this one's data, that shares its cache."""
         return self._sibling(data=None, **changes)
 
-    def reading(self, data: Path, records: Records | None = None, **changes: Any) -> "Study":
+    def reading(self, data: Path, records: Records | None = None, **changes: Any) -> Study:
         """The same, of the folder `data`, or of `records` that were read from it."""
         return self._sibling(records, data=data, **changes)
 
-    def changed(self, **changes: Any) -> "Study":
+    def changed(self, **changes: Any) -> Study:
         """The same records under other settings, which must not be those of reading."""
         return Study(self.chapter, self.settings.model_copy(update=changes), self._own_records)
 
-    def _sibling(self, records: Records | None = None, **changes: Any) -> "Study":
+    def _sibling(self, records: Records | None = None, **changes: Any) -> Study:
         usual = self.settings.model_dump(include={"seed", "size", "cluster", "backend", "network"})
         return Study(self.chapter, Settings(**usual | changes), records)
 
@@ -102,7 +102,7 @@ class Study:
             )
         return self._simulations[profile]
 
-    def report(self, *comparisons: "Comparison") -> None:
+    def report(self, *comparisons: Comparison) -> None:
         """Add the comparisons' metrics to `metrics.csv`. Keep predictions and exact sizes."""
         for comparison in comparisons:
             self._reported.append(comparison.metrics())

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ from deeprlib.study.task_data import TaskData
 from deeprlib.study.tuning import Candidate, Search, tune
 
 MANY_ROWS, SAMPLED_ROWS = 100_000, 20_000
-Entrant: TypeAlias = Candidate | BaseEstimator | Callable[[list[str]], Any]
+type Entrant = Candidate | BaseEstimator | Callable[[list[str]], Any]
 
 
 class Recipe(NamedTuple):
@@ -86,7 +86,7 @@ class Task(TaskData):
         self.min_count = study.settings.network.get("min_count", usual)
         self._dropped: tuple[str, ...] = ()
 
-    def rewritten(self, gaps: bool = True, **changes: Any) -> "Task":
+    def rewritten(self, gaps: bool = True, **changes: Any) -> Task:
         """The same patients, with no gap words, or with another `order` or `seed` of shuffling."""
         task = copy(self)
         task.sequencing = Sequencing(**dict(self.sequencing) | changes)

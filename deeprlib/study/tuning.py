@@ -40,23 +40,23 @@ class Candidate:
     def points(self) -> list[dict[str, Any]]:
         return list(ParameterGrid(dict(self.grid)))
 
-    def untuned(self) -> "Candidate":
+    def untuned(self) -> Candidate:
         """With only the middle point of its grid."""
         return replace(self, grid={k: [v[(len(v) - 1) // 2]] for k, v in self.grid.items()})
 
-    def as_tuned(self, folds: Sequence["Tuned"]) -> "Candidate":
+    def as_tuned(self, folds: Sequence[Tuned]) -> Candidate:
         """With no grid, but in each fold the point that won there."""
         chosen = {name: [fold.parameters[name] for fold in folds] for name in self.grid}
         return replace(self, grid={}, per_fold={**self.per_fold, **chosen})
 
-    def without_vectors(self) -> "Candidate":
+    def without_vectors(self) -> Candidate:
         """With no word2vec. A network then learns its vectors from a random start."""
         estimator = clone(self.estimator)
         if "embedding" in estimator.get_params():
             estimator.set_params(embedding="trained")
         return replace(self, estimator=estimator, per_fold={})
 
-    def in_fold(self, number: int) -> "Candidate":
+    def in_fold(self, number: int) -> Candidate:
         learned = {name: values[number] for name, values in self.per_fold.items()}
         inputs = learned.pop("inputs", self.inputs)
         return Candidate(clone(self.estimator).set_params(**learned), inputs, self.grid)

@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     bounds: np.ndarray
 
     @classmethod
-    def of(cls, sentences: Sentences) -> "Batch":
+    def of(cls, sentences: Sentences) -> Batch:
         stream = sentences.tokens, sentences.starts, sentences.stops
         return cls(*kernels.renumber(*stream, len(sentences.lexicon)))
 

@@ -54,7 +54,7 @@ def _scan(file: Path, required: tuple[str, ...]) -> pl.LazyFrame:
         names = rows.collect_schema().names()
         if required:
             refuse_oversized(file)
-    except (pl.exceptions.PolarsError, OSError):
+    except pl.exceptions.PolarsError, OSError:
         raise UserError(f"{file.name} is not a whole Parquet file. Copy it again.") from None
     subject = next((name for name in SUBJECT if name in names), None)
     if required and subject:
