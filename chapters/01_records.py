@@ -91,7 +91,7 @@ dict(example.ledger.dropped)
 # ## The records behind this book
 #
 # Now for the records that this copy of the book was run on. A note like the one below appears in
-# every chapter, and says whose they are.
+# every chapter, and says which records its results describe.
 
 # %%
 records, privacy = study.records(), study.privacy
@@ -112,7 +112,9 @@ sizes = {
 show_table([sizes])
 
 # %% [markdown]
-# Here is the ledger of these records, with anything that had to be assumed in reading them.
+# Here is the ledger of these records, with anything that had to be assumed in reading them. A row
+# that was “kept” had something mended, such as a zero that a spreadsheet had taken off the front of
+# a code.
 
 # %%
 ledger = {"dropped": records.ledger.dropped, "kept": records.ledger.repaired}
@@ -146,7 +148,8 @@ once = privacy.rate(stays_each.filter(len=1).height, stays_each.height)
 # %% tags=["remove-input"]
 show_figure(
     histograms(panels, ["patients"] * len(panels)),
-    "How much each patient's record holds. A grey bar gathers all the longer records.",
+    """How much each patient's record holds. A grey bar gathers that length and all longer ones. A
+    bar of very few real patients is left out.""",
 )
 if stays_each.height:
     say(f"Of the patients with a stay, the share who had only one is {once}.")
@@ -154,7 +157,8 @@ if stays_each.height:
 # %% [markdown]
 # And what is in the records? ICD codes get more specific from left to right, and the first three
 # characters name a **category**. For example, `E11` is type 2 diabetes of any kind. We cut each
-# code to its category, as the Deepr paper does, and count the patients who have each.
+# diagnosis to its category, as the Deepr paper does, and each procedure to a like group. Then we
+# count the patients who have each.
 
 # %%
 commonest = (

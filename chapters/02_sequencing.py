@@ -164,7 +164,8 @@ lengths = privacy.histogram(sentences.lengths, cohort.rows["patient_id"])
 # %% tags=["remove-input"]
 show_figure(
     histograms({"words in the sentence": lengths}, ["sentences"]),
-    "The length of the sentences. A grey bar gathers all the longer ones.",
+    """The length of the sentences. A grey bar gathers that length and all longer ones. A bar of
+    very few real patients is left out.""",
 )
 say(f"""There are {privacy.count_rows(cohort.rows)} sentences, and their median length is
 {median:.0f}. The vocabulary has {len(vocabulary):,} words, and the share of the text that becomes
@@ -194,8 +195,10 @@ show_table(
 # %% [markdown]
 # Compare the first row, of patients who last came back quickly, with the row “none”, of patients in
 # their first episode. The further apart those rates are, the more a model can gain from knowing
-# about time.
-#
+# about earlier stays. Only the differences among the five gap words show what the *length* of a gap
+# adds.
+
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - Stays are joined into episodes, so that a move between hospitals does not count as a
@@ -205,7 +208,8 @@ show_table(
 # - Time survives only as five coarse words.
 #
 # The words are still only symbols. {doc}`03_embedding` turns them into numbers.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Suppose that A's third stay had not been marked as a transfer. Predict the sentence at its

@@ -128,7 +128,7 @@ say_source(task.records, study.privacy)
 # Let us look up the nearest words to the commonest diagnoses.
 
 
-# %%
+# %% tags=["any-data"]
 def nearest_to(word, vectors, among):
     others = {other: vectors[other] for other in among if other != word}
     return nearest_words(vectors[word], others, k=3)
@@ -148,6 +148,7 @@ def show_nearest(queries, vectors, among, names):
 
 
 # %%
+# %%
 counted = word_table(task.sentences, task.cohort.rows["patient_id"])
 common = study.privacy.common(counted).filter(pl.col("word").is_in(list(vectors)))
 common = common["word"].to_list()
@@ -157,31 +158,33 @@ closeness = [cosine for w in queries for _, cosine in nearest_to(w, vectors, com
 
 # %% tags=["remove-input"]
 if closeness and np.median(closeness) > 0.99:
-    say("""These cosines are nearly all 1, so the vectors all point the same way. That happens when
+    say("""These cosines are nearly all 1, so the nearest words are almost tied. That happens when
     there is too little text, and the order of the neighbours then deserves little trust.""")
 
 # %% [markdown]
 # Good neighbours are a disease's complications, its treatments, and the diagnoses that might have
 # been written in its place.
-#
-# ## Real patients
+
+# %% [markdown] tags=["any-data"]
+# ## Neighbours in public data
 #
 # The book comes with vectors that were learned from the diagnoses of real people, in a large
 # American survey called {term}`MEPS`. Here are the neighbours of diabetes, depression, asthma and
 # heart failure.
 
-# %%
+# %% tags=["any-data"]
 say_recorded()
 meps = RecordedCodes.read()
 familiar = ["dx9:250", "dx9:311", "dx9:493", "dx9:428"]
 show_nearest(familiar, meps.vectors, meps.words, Names())
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # Nobody told word2vec what these diseases are. Some of the neighbours belong to the same part of
 # the body or the mind, and some look arbitrary, because a very common disease keeps company with
 # almost everything. {doc}`08_code_space` draws a map of all the diagnoses, and counts how often the
 # neighbours make sense.
-#
+
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - An embedding is a table with one learned vector for each word.
@@ -189,7 +192,8 @@ show_nearest(familiar, meps.vectors, meps.words, Names())
 # - Learning without labels can still leak, so word2vec gets training patients only.
 #
 # {doc}`04_network` builds on these vectors, and {doc}`05_readmission` asks whether they help.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Add stays of the form `ecg forceps stent` to the toy language. What happens to the cosine

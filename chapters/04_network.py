@@ -205,8 +205,8 @@ print(f"{model.count_params():,} weights")
 # add a penalty on the squared weights $w$ of the filters and the output. With risks $p_i$ and
 # labels $y_i$, the whole loss is
 #
-# $$-\frac{1}{N} \sum_i \big(y_i \log p_i + (1 - y_i) \log (1 - p_i)\big)
-# + \frac{\lambda}{2N} \sum w^2 .$$
+# $$\begin{aligned} &-\frac{1}{N} \sum_i \big(y_i \log p_i + (1 - y_i) \log (1 - p_i)\big) \\
+# &+ \frac{\lambda}{2N} \sum w^2 . \end{aligned}$$
 #
 # The `penalty` above has $\lambda = 1$. The paper names no optimiser, so we use Adam, a form of
 # gradient descent that adapts its step for each weight, on batches of 64 rows. One pass over the
@@ -336,7 +336,8 @@ for name, rival in rivals.items():
 
 # %% [markdown]
 # Bag of words can only guess, while the network can see which words are neighbours. That is the
-# case for Deepr. Whether real records hold such patterns is the question for the rest of the book.
+# argument for Deepr. Whether real records hold such patterns is the question for the rest of the
+# book.
 #
 # ## What we learned
 #

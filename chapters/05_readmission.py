@@ -49,7 +49,7 @@ from deeprlib.book.page import (
 )
 from deeprlib.book.summary import keep_and_summarise
 from deeprlib.cohorts import readmission_cohort, require_enough
-from deeprlib.evaluation import number, score
+from deeprlib.evaluation import FEWEST_BINS, number, score
 from deeprlib.experiments.deepr import table_one
 from deeprlib.experiments.recorded import TABLE_ONE, Record, published, row_name
 from deeprlib.plots import calibration_plot, cohort_flow, curves, new_figure
@@ -201,7 +201,11 @@ ids = task.cohort.rows["patient_id"][test]
 a, b = (score(labels[test], found, ids, 200, study.seed) for found in (first, second))
 difference = (a - b)["auroc"]
 assert np.allclose([low, high], [difference.low, difference.high])
-print(f"{difference:+.3f}")
+
+# %% tags=["remove-input"]
+say(
+    f"""In this first comparison, {in_words(difference, "Deepr", "the careful bag of words")}."""
+)
 
 # %% [markdown]
 # ## Table I
@@ -214,7 +218,8 @@ print(f"{difference:+.3f}")
 # `task.compare` does for any models what we just did by hand. It tries each one's penalties, keeps
 # the one with the lowest validation loss, and scores it on the test set with the bootstrap. If
 # fewer than 50 validation patients have the outcome, it chooses by cross-validation instead, so
-# that no choice rests on a handful of people.
+# that no choice rests on a handful of people. Its grids and its vocabulary differ a little from
+# ours, so its scores will too.
 
 # %%
 results = {}
@@ -233,23 +238,28 @@ study.report(paper, prospective)  # adds them to results/metrics.csv
 # convolutional neural network. The paper reports **accuracy**, the share of rows that a model gets
 # right if it says yes above a risk of one half.
 
-# %%
+# %% tags=["any-data"]
 COUNTS, BINARY = ("bow_lr", "with time"), ("bow_binary", "with time")
 DEEPR = ("cnn", "word2vec init / with time")
 titles = {"cnn": "Deepr", "bow_lr": "Counts", "bow_binary": "Binary"}
-names = {key: f"{titles[key[0]]}, {key[1]}" for key in paper.scores}
 theirs = {
     (m, variant): value for m, variant, value in published("deepr_table_1").rows()
 }
 
+
+def title(key):
+    return f"{titles[key[0]]}, {key[1]}"
+
+
+# %%
 show_table(
     {
-        "model": name,
+        "model": title(key),
         "accuracy, paper design": beside(paper[key]["accuracy"], theirs.get(key)),
         "AUROC, paper design": paper[key]["auroc"],
         "AUROC, prospective": prospective[key]["auroc"],
     }
-    for key, name in names.items()
+    for key in paper.scores
 )
 in_paper = paper.lead(DEEPR, [COUNTS, BINARY], "accuracy")
 in_use = prospective.lead(DEEPR, [COUNTS, BINARY], "auroc")
@@ -271,10 +281,11 @@ the paper's main claim {how_it_fares(in_paper)} on these patients.""")
 # %%
 gains = prospective.frame(minus=BINARY).filter(metric="auroc")
 rows = [
-    names[key].replace(" / ", ",\n") for key in gains.select("model", "variant").rows()
+    title(key).replace(" / ", ",\n") for key in gains.select("model", "variant").rows()
 ]
 
 figure, axis = new_figure(4)
+axis.locator_params(axis="x", nbins=4)
 sns.scatterplot(x=gains["value"].to_list(), y=rows, s=50, ax=axis)
 axis.hlines(rows, gains["low"], gains["high"])
 axis.axvline(0, color="grey", linestyle="--")
@@ -323,20 +334,26 @@ show_table(
 # %% tags=["remove-input"]
 does = {1: "clearly help", 0: "make no clear difference to", -1: "clearly harm"}
 for design, found in {"paper": in_accuracy, "prospective": effects}.items():
-    in_counts, in_deepr, from_word2vec, _ = (does[one.sign] for one in found.values())
+    in_counts, in_deepr, from_word2vec, coded = (
+        does[one.sign] for one in found.values()
+    )
     say(f"""In the {design} design, gap words {in_counts} the bag of counts, and they {in_deepr}
-    Deepr. Vectors from word2vec {from_word2vec} Deepr.""")
+    Deepr. Vectors from word2vec {from_word2vec} Deepr, and phrases in coded order {coded} it.""")
 if in_accuracy["Gap words, in Deepr"].sign > 0:
     say("So the paper's finding that gap words do not help Deepr does not hold here.")
 
 # %% [markdown]
+# Each network was trained only once, and these intervals leave out the luck of training. With few
+# patients, another seed can move a network's score by as much as any of these changes. So take a
+# clear difference between two networks as a reason to run more seeds.
+#
 # ## From a ranking to a risk
 #
 # Suppose that a hospital flags every patient above some risk. **Recall** is the share of the
 # readmissions that it catches, and **precision** is the share of the flagged patients who do come
 # back. The **false-alarm rate** is the share of the other patients whom it flags by mistake.
-# Lowering the threshold traces the two curves below. AUROC is the area under the first, and
-# **AUPRC** the area under the second.
+# Lowering the threshold traces two curves. AUROC is the area under the curve of recall against the
+# false-alarm rate, and **AUPRC** is the area under that of precision against recall.
 
 # %%
 shown = {"Counts": COUNTS, "Binary": BINARY, "Deepr": DEEPR}
@@ -345,10 +362,14 @@ coarse = {name: prospective.bins(key, 10) for name, key in shown.items()}
 auprc, slope = prospective[DEEPR]["auprc"], prospective.calibration(DEEPR).slope
 
 # %% tags=["remove-input"]
-show_figure(
-    curves(fine),
-    "Prospective test rows, for three models with time. Each point is a group of patients.",
-)
+if min(map(len, fine.values())) >= FEWEST_BINS:
+    show_figure(
+        curves(fine),
+        """The two curves on the prospective test rows. Each point is a group of patients, so
+        they are coarser than those whose areas we report.""",
+    )
+else:
+    say("There are too few test patients to draw those curves from groups.")
 say(f"""Deepr's AUPRC is {auprc}. Flagging at random would get the rate of readmission, which is
 {privacy.rate_of(prospective.rows)}.""")
 
@@ -374,22 +395,21 @@ risks are too extreme, and more than 1 that they lie too close together.""")
 bags = prospective.on(np.arange(len(test)), [COUNTS, BINARY])
 keep_and_summarise(task, bags, prospective.tuned[DEEPR][0])
 
-# %% [markdown]
-# ## Table I on real patients
+# %% [markdown] tags=["any-data"]
+# ## Table I in public data
 #
 # The book keeps the results of running this chapter on two sets of real patients.
 # {doc}`13_public_data` describes them. Each figure is the mean of five runs with different random
 # seeds.
 
-# %%
+# %% tags=["any-data"]
 say_recorded(with_chile=True)
 record, real = Record.read(), ["MEPS readmission", "Chile readmission"]
 accuracy = {name: record.estimates(name, TABLE_ONE, "accuracy") for name in real}
 show_table(
-    {"accuracy, paper design": names[key], "published": theirs.get(key)}
+    {"accuracy, paper design": title(key), "published": theirs.get(key)}
     | {name.split()[0]: accuracy[name][row_name(key)] for name in real}
-    for key in names
-    if "coded" not in key[1]
+    for key in [*theirs, BINARY]
 )
 leads = {
     name: min(
@@ -399,25 +419,28 @@ leads = {
     for name in real
 }
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 for name, lead in leads.items():
     say(f"""**{name.split()[0]}.** In accuracy,
     {in_words(lead, "Deepr from word2vec", "the better bag of words")}. The paper's claim
     {how_it_fares(lead)}.""")
+    if lead.high < theirs[DEEPR] - theirs[COUNTS]:
+        say("A lead as large as the published one lies outside that interval.")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - A network's lead depends on how well its baseline was made. Tune the baseline as carefully as
 #   the network.
 # - Compare two models by their paired difference, with an interval from resampling patients.
-# - The two designs give different scores for the same model, so a score means little without its
-#   design.
+# - The two designs can give different scores for the same model, so a score means little without
+#   its design.
 #
 # Our intervals on this run's patients cover the luck of the test sample, but not the luck of
 # training, since each network was trained once. {doc}`11_audit` tries other seeds, and finds out
 # why the designs differ. First, {doc}`06_onset` takes up the second paper.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** What accuracy does a model that never predicts a readmission get in the prospective design?

@@ -133,7 +133,7 @@ show_figure(
     architecture(miniature, last_events),
     """Our version of Che's Figure 1, for the last events of a simulated case. Read it upwards.
     Diagnoses are blue and medications pink. The lower three filters have width 2 and the upper
-    three width 3, and each one's strongest response is outlined.""",
+    three width 3, and each one's strongest response is outlined. The hidden layer is not drawn.""",
 )
 
 # %% [markdown]
@@ -247,8 +247,9 @@ for name, found in risks.items():
 # %% [markdown]
 # Two scores with wide intervals settle little. The paper compares many more models, and so do we,
 # with each one tuned as in {doc}`05_readmission`.
-#
-# ## Table 1: the network against the baselines
+
+# %% [markdown] tags=["any-data"]
+# ## The models of Che's tables
 #
 # We keep the paper's labels. The network is **CNN**, and it can take three kinds of input.
 #
@@ -259,13 +260,20 @@ for name, found in risks.items():
 #
 # The baselines are logistic regression (**LR**), a linear support vector machine (**SVM**) and a
 # random forest (**RF**). Each takes either the counts of the codes (**BofW**), or the sum, minimum
-# and maximum of their vectors (**W2v-All**). We add a binary bag of words. We also add three
+# and maximum of their vectors (**W2v-All**). Table 2 also pools the vectors by their average
+# (**W2v-Ave**), their sum or their maximum alone. **Rand-Sum** adds up random vectors, so it shows
+# what pooling does with no learning at all. We add a binary bag of words. We also add three
 # networks that test claims for which the paper gives no figures: one has a single filter width, one
 # has ReLU, and one reads its events in a shuffled order.
 
-# %%
+# %% tags=["any-data"]
 networks = [("cnn", inputs) for inputs in NETWORK_INPUTS]
 poolings = [("pooled_lr", inputs) for inputs in POOLINGS]
+
+# %% [markdown]
+# ## Table 1: the network against the baselines
+
+# %%
 results = {
     name: task.compare(che_models(task, networks + BASELINES + poolings))
     for name, task in tasks.items()
@@ -277,7 +285,7 @@ study.report(*results.values())
 # patients, so compare the order of the models and not their level.
 
 
-# %%
+# %% tags=["any-data"]
 def label(key):
     model = "lr" if key == BINARY else key[0].split("_")[-1]
     return f"{model.upper()}, {key[1]}"
@@ -288,6 +296,7 @@ def published_value(table, disease, key, metric):
     return row[metric].first()
 
 
+# %%
 def show_beside(table, disease, keys, metrics):
     show_table(
         {disease: label(key)}
@@ -320,10 +329,8 @@ for disease, lead in leads.items():
 # %% [markdown]
 # ## Table 2: learned vectors against counts
 #
-# Table 2 holds the model fixed, at logistic regression, and changes only its input. A record's
-# vectors are pooled by their average, their sum, their maximum, or all together. **Rand-Sum** adds
-# up random vectors, so it shows what pooling does with no learning at all. (For diabetes, the
-# paper's figures for W2v-All differ between its two tables, and we show each as printed.) **Max
+# Table 2 holds the model fixed, at logistic regression, and changes only its input. (For diabetes,
+# the paper's figures for W2v-All differ between its two tables, and we show each as printed.) **Max
 # F1** is the best harmonic mean of {term}`precision` and recall at any threshold.
 
 # %%
@@ -409,15 +416,15 @@ for name, result in prospective.items():
     bags = result.on(np.arange(result.rows.height), [BOW, BINARY])
     keep_and_summarise(landmarks[name], bags, result.tuned[CNN][0])
 
-# %% [markdown]
-# ## Che's tables on real patients
+# %% [markdown] tags=["any-data"]
+# ## Che's tables in public data
 #
-# Here is the AUROC of every row of Tables 1 and 2 in {term}`MEPS`, in the paper design. Each figure
-# is the mean of five seeds. Here each seed tests one fifth of the patients. In
+# Here is the AUROC of every row of the paper's Tables 1 and 2 in {term}`MEPS`, in the paper design.
+# Each figure is the mean of five seeds. Here each seed tests one fifth of the patients. In
 # {doc}`13_public_data` each seed tests them all, so the figures there are more precise, and differ
 # somewhat from these. Where the two disagree on whether a gap is clear, trust that chapter.
 
-# %%
+# %% tags=["any-data"]
 say_recorded()
 record, diseases = Record.read(), ["heart failure", "diabetes"]
 real = {name: record.estimates(f"MEPS {name}", CHES_TABLES) for name in diseases}
@@ -439,19 +446,19 @@ over_binary = {
     for name in diseases
 }
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 for name, lead in over_binary.items():
     say(
         f"""For {name}, {in_words(lead, "the network on word2vec", "the binary bag of words")}."""
     )
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # The scores are far below the published ones, since a survey records much less than an insurer
 # does. And two diseases give few new cases, so the intervals are wide. To narrow them we put Che's
 # two main questions to many long-term diseases. Does the network beat a good bag of words? And does
 # it gain from word2vec?
 
-# %%
+# %% tags=["any-data"]
 designs, names = ("paper", "prospective"), [*record.diseases(), MEAN_OF_DISEASES]
 by_disease = {
     f"{design} design": {
@@ -465,7 +472,7 @@ from_word2vec = {
     for design in designs
 }
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 show_figure(
     intervals(
         by_disease, "lead in AUROC", reference=dict.fromkeys(by_disease, ("no lead", 0))
@@ -482,7 +489,7 @@ for (title, found), gain in zip(
     {how_it_fares(lead)}. Word2vec changes the network's AUROC by {gain:+.3f}, so the second
     {how_it_fares(gain)}.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - Che's network is Deepr with other options, reading every visit and drug.
@@ -494,7 +501,8 @@ for (title, found), gain in zip(
 #
 # {doc}`07_early_prediction` moves the cut back from the eve of diagnosis, and {doc}`11_audit`
 # crosses from one design to the other a step at a time.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** The made-up patient A also has diabetes. When was its onset, and what would the input be?

@@ -37,6 +37,7 @@ from deeprlib.book.markup import beside
 from deeprlib.book.page import (
     MADE_UP,
     in_words,
+    listed,
     say,
     say_recorded,
     say_source,
@@ -106,12 +107,13 @@ holdoffs = sorted({0, 90, 180, study.settings.holdoff_days})
 
 
 def across_holdoffs(design, **rules):
-    results, left_out = {}, []
+    results, left_out = {}, {}
     for days in holdoffs:
         tasks, reasons = supported_tasks(
             study, diseases, design, holdoff_days=days, **rules
         )
-        left_out += [f"At {days} days: {reason}" for reason in reasons]
+        for reason in reasons:
+            left_out.setdefault(reason, []).append(str(days))
         keys = [CNN, BOW, BINARY] + (
             BASELINES if (design, days) == ("paper", 0) else []
         )
@@ -119,7 +121,8 @@ def across_holdoffs(design, **rules):
             result = task.compare(che_models(task, keys))
             results.setdefault(name, {})[days] = result
             study.report(result)
-    say_unsupported(left_out, anything_left=bool(results))
+    reasons = [f"At {listed(days)} days: {why}" for why, days in left_out.items()]
+    say_unsupported(reasons, anything_left=bool(results))
     return results
 
 
@@ -207,14 +210,14 @@ for name, result in earliest.items():
     days, with {cases(result)} cases. The network's AUROC there is {result[CNN]["auroc"]}, and
     {in_words(leads[name], "it", "the better bag of words")}.""")
 
-# %% [markdown]
-# ## The hold-off on real patients
+# %% [markdown] tags=["any-data"]
+# ## The hold-off in public data
 #
 # Here is the mean over the long-term diseases of {doc}`06_onset`. The survey follows each person
 # for only one year after the landmark, so in the prospective design a hold-off also shortens the
 # window.
 
-# %%
+# %% tags=["any-data"]
 say_recorded()
 record = Record.read()
 real = {
@@ -229,7 +232,7 @@ real = {
 }
 in_paper, in_use = (found[MODEL_NAMES["cnn"]] for found in real.values())
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 show_figure(
     trends(real, "hold-off (days)", "AUROC"),
     f"Mean AUROC over {record.averaged} diseases in MEPS, as the hold-off grows.",
@@ -240,16 +243,15 @@ if in_paper[180].value > in_paper[0].value:
     say("""So the paper's claim that the score falls finds no support here. But a score that
     *rises* as more is hidden is a warning. In the paper design a hold-off shortens the cases'
     records and not the controls', so a short record starts to give the cases away. The bag of
-    counts sees length most plainly, and its score rises too. The second exercise looks for the
-    same leak in this book's records.""")
+    counts sees length most plainly, and its score rises too.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # The same figures for each disease show how much one disease alone can wander. A blank had too few
 # cases. Here each seed tests one fifth of the patients. For Che's two diseases,
 # {doc}`13_public_data` also has figures for which each seed tests them all. Those are more precise,
 # and differ somewhat from these.
 
-# %%
+# %% tags=["any-data"]
 show_table(
     {"the network's AUROC": name.removeprefix("MEPS ")}
     | {
@@ -261,7 +263,7 @@ show_table(
     for name in record.diseases("paper")
 )
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - A hold-off hides the last days before onset, which often hold the plainest signs.
@@ -272,7 +274,8 @@ show_table(
 #
 # That completes the papers' tables of scores. {doc}`08_code_space` starts to look inside the
 # networks.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** What is the shortest hold-off that hides the made-up patient A's swollen ankles?

@@ -192,6 +192,8 @@ puts {steps[-1]["mean"]:.0%}. Deepr's has little to read in MEPS, where the medi
 make a sentence of length {steps[0]["median_words"]}. The largest gains come from
 {listed(largest)}. Every row is scored on the {on_stays["codes"]} codes that all the recipes know,
 so its share differs from the map's.""")
+say(f"""The last row gives our recipe just the words that Deepr's reads, and it reaches
+{on_stays["mean"]:.0%}. So both the recipe and the amount of text matter.""")
 
 # %% [markdown]
 # This is no verdict on the paper, whose hospital recorded far more codes for each stay. And we
@@ -199,9 +201,9 @@ so its share differs from the map's.""")
 #
 # ## Inside this run's networks
 #
-# Now we turn to this book's own records. We take Deepr's network for readmission, and Che's for one
-# disease. Both start from word2vec and train its vectors further (for Che's, this is the fine-tuned
-# version), so every code has two vectors: one from before training and one from after.
+# Now we turn to this book's own records. Where the records allow, we take Deepr's network for
+# readmission, and Che's for one disease. Both start from word2vec and train its vectors further, so
+# every code has two vectors: one from before training and one from after.
 
 # %%
 networks, reasons = inspect_networks(study, diseases=1)
@@ -222,7 +224,8 @@ say_unsupported(["Too few codes can be shown for a map."] * (not groups), bool(g
 
 # %% [markdown]
 # Here are their maps after training, of up to 400 of the commonest codes. The menu changes the map.
-# An island is named only if its chapter really clusters.
+# Colours are ICD chapters, and pointing at a code names its own. An island is named only if its
+# chapter really clusters.
 
 # %%
 label = study.names.label
@@ -259,7 +262,10 @@ say(f"""The trained vectors follow ICD more than luck would explain in {sum(verd
 the {len(verdicts)} rows that have chapters.""")
 say(f"""The paper also claims that training hardly moves the vectors. We take that to mean that 80%
 of the neighbours are kept. The lowest share in the table is {least_kept:.0%}, so the claim
-{"holds" if least_kept >= 0.8 else "fails for at least one network"}.""")
+{"holds" if least_kept >= 0.8 else "fails for at least one set of codes"}.""")
+if least_kept < 0.8:
+    say("""That is a strict test. If word2vec had little to read, a code's nearest codes are almost
+    tied, and a small move is enough to change them.""")
 
 # %% [markdown]
 # Last, we put the three questions of Table II to these networks. If a network lacks one of the
@@ -282,6 +288,10 @@ for task, kinds in spaces.items():
     show_table(rows, f"Unknown or too rare: {', '.join(unknown)}" * bool(unknown))
 
 # %% [markdown]
+# These neighbours come from the vectors after training, so two codes can be near because they occur
+# together, or because they move the risk in the same way.
+
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - From nothing but which diagnoses occur in the same people, word2vec recovers much of how
@@ -291,7 +301,8 @@ for task, kinds in spaces.items():
 #   little about the outcome.
 #
 # For what the network learns from the labels, see {doc}`09_motifs`.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Replace the real vectors with random ones. How often do neighbours share a chapter now?

@@ -180,10 +180,13 @@ write_csv(results, study.folder / "results" / "motifs.csv")
 
 
 # %%
+fewest = privacy.least_of_each_outcome
+
+
 def show_motifs(title, network, motifs):
     rows = []
     for motif in checked(network, motifs).to_dicts():
-        shown = motif["rows_with"] and motif["smallest_cell"] >= privacy.min_patients
+        shown = motif["rows_with"] and motif["smallest_cell"] >= fewest
         difference = Estimate(motif["value"], motif["low"], motif["high"])
         rows.append(
             {
@@ -208,7 +211,7 @@ for name, table in ranked.items():
 # interval that leaves out zero.
 #
 # Like the paper, we can ask for one {term}`ICD chapter` at a time. These are the strongest motifs
-# of two or more words in the first network.
+# of two or more words in the first network, and they are to be judged in the same way.
 
 # %%
 name, inspected = next(iter(networks.items()))
@@ -255,8 +258,8 @@ lasting = sum(
 
 # %% tags=["remove-input"]
 say(f"""The number of motifs that both pass and survive is {lasting}, out of
-{sum(map(len, top.values()))}. Only for those does the paper's claim hold, that the filters find
-patterns which predict the outcome.""")
+{sum(map(len, top.values()))}. Only those confirm the paper's claim that the filters find patterns
+which predict the outcome. The others may be luck, or too rare to check on these test patients.""")
 
 # %% [markdown]
 # ## Table III: a filter reads a sentence
@@ -286,7 +289,7 @@ with single_patients(privacy, pages / "responses.html"):
 
 # %% [markdown]
 # A filter fires on its motif whatever happens to the patient next. So one vivid sentence proves
-# nothing, and the rates in Table IV are the real evidence.
+# nothing, and only a check on many test patients is evidence.
 #
 # ## Explaining one prediction
 #
@@ -348,13 +351,13 @@ show_table(
 if deletions:
     say(f"The claim that the top motif matters more {where_it_holds(deletions)}.")
 
-# %% [markdown]
-# ## Motifs in real patients
+# %% [markdown] tags=["any-data"]
+# ## Motifs in public data
 #
 # We mined networks for real patients from five seeds each, and kept the motifs that were among the
 # 20 strongest in at least three. Here are the six strongest of each study.
 
-# %%
+# %% tags=["any-data"]
 say_recorded(with_chile=True)
 real = recorded_motifs().sort(pl.col("log_odds").abs(), descending=True)
 for title in sorted(real["study"].unique(), reverse=True):
@@ -370,12 +373,12 @@ for title in sorted(real["study"].unique(), reverse=True):
 confirmed = real.filter(pl.col("passed") >= 3)
 combined = confirmed.filter(pl.col("words").str.count_matches(":") > 1)
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 say(f"""In all, {real.height} motifs recur, and {confirmed.height} of them pass on test patients in
 three seeds or more. The number of those that combine two codes is {combined.height}. The rest are
 single codes, or gap words that mark earlier returns, and a bag of words can count those too.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - A network always offers motifs, even on noise. Check them on new patients, and with new seeds.
@@ -385,7 +388,8 @@ single codes, or gap words that mark earlier returns, and a bag of words can cou
 #
 # Together the filters make a vector for each patient. {doc}`10_patients` asks what that vector's
 # neighbours are worth.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Which of the toy sentences hold the motif `E11 1-3m I50`? Would `I50 1-3m E11` be the same

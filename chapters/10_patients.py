@@ -173,8 +173,8 @@ show_table(
 )
 
 # %% [markdown]
-# But a tidy boundary shows only that a model agrees with itself. The network's risk is computed
-# from the very vector that we mapped, so it could be tidy and wrong.
+# A tidy boundary, however, would show only that a model agrees with itself. The network's risk is
+# computed from the very vector that we mapped, so it could be tidy and wrong.
 #
 # ## Looking up similar patients
 #
@@ -237,20 +237,21 @@ cost = (votes["network"] - direct["network"])["auroc"]
 show_figure(intervals(panels, "AUROC"), f"How well each view foretells {task.name}.")
 say(f"""Here {in_words(lead, "the vote by patient vector", "the better vote by bag of words")}. So
 the paper's claim {how_it_fares(lead)}. And
-{in_words(cost, "that vote", "the network's own prediction")}.""")
+{in_words(cost, "the vote by patient vector", "the network's own prediction")}.""")
 
 # %% [markdown]
 # The contest is not even. The network was trained on the outcomes of the patients who vote, while
 # counts of words know nothing of outcomes. That is the paper's point, but it also means that
 # “similar” holds for this one outcome only.
-#
-# ## The vote on real patients
+
+# %% [markdown] tags=["any-data"]
+# ## The vote in public data
 #
 # Here is the same test for readmission in two sets of real patients, as the mean of five seeds.
-# Here each seed tests one fifth of the patients. In {doc}`13_public_data` each seed tests them all,
-# so the figures there are more precise, and differ somewhat from these.
+# Here each seed tests one fifth of the patients. {doc}`13_public_data` scores the network's own
+# prediction on all of them, so its figure differs somewhat from the last row's.
 
-# %%
+# %% tags=["any-data"]
 say_recorded(with_chile=True)
 record, real = Record.read(), ["MEPS readmission", "Chile readmission"]
 ways = {"bow_lr_vote": "vote by counts", "bow_binary_vote": "vote by binary"}
@@ -265,14 +266,14 @@ leads = {
     for name in real
 }
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 for name, lead in leads.items():
     found = in_words(
         lead, "The vote by patient vector", "the better vote by bag of words"
     )
     say(f"""**{name}.** {found}. The paper's claim {how_it_fares(lead)}.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - A patient vector lets us look up similar patients, which a doctor may find easier to weigh than
@@ -281,7 +282,8 @@ for name, lead in leads.items():
 # - Compare the vote with the model's own prediction before using it as a forecast.
 #
 # So far we have taken the papers' methods as given. {doc}`11_audit` questions them.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** In the case by hand, what is the vote of three neighbours? Would doubling the new patient's

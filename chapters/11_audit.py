@@ -70,7 +70,7 @@ from deeprlib.cohorts import (
     washed_out,
 )
 from deeprlib.errors import if_supported
-from deeprlib.evaluation import net_benefit, number, score, top_precision
+from deeprlib.evaluation import FEWEST_BINS, net_benefit, number, score, top_precision
 from deeprlib.evaluation import subgroups as subgroups_of
 from deeprlib.experiments.inspected import Inspected, retrained
 from deeprlib.experiments.recorded import Record
@@ -121,7 +121,8 @@ show_table(his.select("index_time", "readmitted"), MADE_UP)
 #
 # We start at a paper's design and repair one flaw at each step, keeping the earlier repairs, until
 # we reach the {term}`prospective design`. We call that series a **walk**. Here is the flaw that
-# each step repairs, first for Deepr and then for Che.
+# each step repairs, first for Deepr and then for Che. A walk skips “Ask for fewer events” if both
+# designs ask for the same number.
 
 # %%
 FLAWS = {
@@ -148,8 +149,8 @@ show_table(
 
 # %% [markdown]
 # At each step we train the network and the two bags of words afresh. We add a regression that knows
-# only the length of the record, since whatever that one scores cannot be medicine. Each `trial`
-# below holds one step's cohort and its models.
+# only the length of the record, to show what can be scored without knowing which codes it holds.
+# Each `trial` below holds one step's cohort and its models.
 
 
 # %%
@@ -211,10 +212,14 @@ for name, (first, *_, last) in ends.items():
         )
     else:
         say(
-            """Here the paper's design is too close to 0.5 for us to say that it is at fault."""
+            """With this many intervals we ask for three standard errors before we blame a design,
+            and here the paper's design is closer to 0.5 than that."""
         )
 
 # %% [markdown]
+# The steps in the middle still choose their patients with hindsight, so a score can rise on the way
+# as well as fall. Only the last step is free of it.
+#
 # ### This book's records
 #
 # Now we take the same steps on this book's records, for readmission and for one disease.
@@ -234,6 +239,7 @@ for name, steps in walked.items():
     scores = {
         step: result[NETWORK]["auroc"] for step, result in steps.items() if result
     }
+    falls[name] = "some steps have too few test patients with the outcome to be scored"
     if len(scores) == len(steps):
         falls[name] = largest_fall(scores)
 
@@ -259,11 +265,15 @@ for task in sampled:
         )
 
 # %% [markdown]
-# ### Real patients
+# Each of the first two shares counts cases whose label is not a forecast: the readmission had
+# already happened, or did not follow that discharge.
+
+# %% [markdown] tags=["any-data"]
+# ### The walks in public data
 #
 # Here are both walks on real people, as the mean of five seeds.
 
-# %%
+# %% tags=["any-data"]
 say_recorded()
 record, real, real_falls = Record.read(), {}, {}
 for name in ("MEPS readmission", "MEPS diabetes"):
@@ -276,25 +286,27 @@ for name in ("MEPS readmission", "MEPS diabetes"):
     }
     real_falls[name] = largest_fall({step: one["cnn"] for step, one in found.items()})
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 show_figure(walk_figure(real), "AUROC at each step from the papers' designs, in MEPS.")
 for name, fall in real_falls.items():
     say(f"For {name}, {fall}.")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # The first step of Deepr's walk changes nothing but the label. So the score that is lost there came
 # from “predicting” readmissions that had already happened, or that came too late to count. The
 # score returns when every patient is taken, since most patients have a single stay and are easy to
 # call safe.
-#
+
+# %% [markdown]
 # ### Two more checks on Che's design
 #
 # From here on we return to this book's records. Che's word2vec seems to have read everyone's whole
 # record, the test patients' included. Ours reads only the training patients. A stricter rule would
-# also stop each record at onset. We try all three.
+# also stop each record at onset. We try all three, if the records support Che's design.
 
 # %%
 matched, leaks = [task for task in sampled if task.rules], {}
+say_unsupported(["These records do not, so both checks are empty."] * (not matched))
 for task in matched:
     records, kinds = task.records, ["diagnosis", "medication"]
     everyone = records.patients.select("patient_id")
@@ -362,11 +374,13 @@ for task in matched:
             change = found[kind, 180][NETWORK] - found[kind, 0][NETWORK]
             print(f"{kind}: change from 0 to 180 days {change['auroc'].value:+.2f}")
 
+# %% tags=["remove-input"]
+if matched:
+    say("""Compare the changes under the table. If they are alike, the hold-off itself moves the
+    score, and it does not matter much who was left out. If the washout lowers the score, some “new”
+    cases were old ones.""")
+
 # %% [markdown]
-# Compare the two changes under the table. If they are alike, the hold-off itself moves the score,
-# and it does not matter much who was left out. If the washout lowers the score, some “new” cases
-# were old ones.
-#
 # ## Three tempting mistakes
 #
 # From here on we follow one prospective study, which is readmission if the records allow it.
@@ -494,7 +508,8 @@ named = {f"“{MODEL_NAMES[key[0]]}”": lead for key, lead in leads.items()}
 say(f"By paired differences in AUROC, {standing('the network', named)}.")
 if LACE in candidates and "emergency" not in task.records.events["setting"]:
     say(
-        """These records hold no emergency visits, so LACE counts only unplanned stays as such."""
+        """These records hold no emergency visits, so the E of LACE counts earlier unplanned
+        stays."""
     )
 
 # %% [markdown]
@@ -511,7 +526,7 @@ def in_use(result, key):
     least = privacy.least_of_each_outcome
     (top,) = top_precision(result.rows, result.risks[key], [0.1], least)
     return result.calibration(key)._asdict() | {
-        "precision, top tenth": top or "withheld"
+        "precision, top tenth": top or "too few"
     }
 
 
@@ -524,9 +539,10 @@ off = [
 ]
 
 # %% tags=["remove-input"]
-say(f"""Flagging at random would have a precision of {privacy.rate_of(result.rows)}.
-{"The risks are measurably off for " + listed(off) if off else "No model is clearly off"}. A model
-that is saved is corrected once more.""")
+say(f"""{"The risks are measurably off for " + listed(off) if off else "No model is clearly off"}.
+These are the models as they were fitted, and one that is saved is calibrated first. For comparison
+with the last column, flagging at random would have a precision of
+{privacy.rate_of(result.rows)}.""")
 
 # %% [markdown]
 # Is a model worth using at all? Someone who acts at a risk of one in five accepts four false alarms
@@ -546,13 +562,17 @@ benefits = {
 best = max(benefits, key=benefits.get)
 
 # %% tags=["remove-input"]
-show_figure(
-    decision_curves(bins),
-    "Decision curves: the net benefit of each model at each threshold. Higher is better.",
-)
-say(f"""For someone who acts at a risk of {threshold.item():.0%}, the best of these is “{best}”.
-Its net benefit is {number(benefits[best], ".1f")}, which is like finding that many outcomes in
-every 100 patients with no false alarms.""")
+if min(map(len, bins.values())) >= FEWEST_BINS:
+    show_figure(
+        decision_curves(bins),
+        """Decision curves: the net benefit of each model at each threshold. Higher is better.
+        Patients are flagged in groups, which makes the steps.""",
+    )
+    say(f"""For someone who acts at a risk of {threshold.item():.0%}, the highest curve is that of
+    “{best}”, though a small lead may be luck. Its net benefit is {number(benefits[best], ".1f")},
+    which is like finding that many outcomes in every 100 patients with no false alarms.""")
+else:
+    say("There are too few test patients to draw net benefit from groups of them.")
 
 # %% [markdown]
 # What if a hospital used the network from the paper's design? It learned from a sample in which the
@@ -614,7 +634,7 @@ if groups:
     say(f"The risks are measurably too high or too low in {misjudged} of these groups.")
 
 # %% [markdown]
-# Here is the same for readmission in real patients, as the mean of five seeds.
+# Here is the same for readmission in the public data, as the mean of five seeds.
 
 # %%
 say_recorded()
@@ -684,7 +704,7 @@ if ageing:
     learning only from the past. An intercept away from 0 means that the level of risk has
     drifted.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - The way that patients are chosen can give a good score where there is nothing to predict. Try
@@ -696,12 +716,15 @@ if ageing:
 # A walk shows what a design *can* do. It cannot say how much of the published scores was made that
 # way, since the papers' data is private. And only another hospital's records can show that a model
 # works elsewhere. {doc}`12_beyond` gives the network what its rivals were given.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Work out the made-up patient A's LACE points at the end of his second episode. It began as
 # an emergency and lasted ten nights. He has had a heart attack and has diabetes, and his last
-# emergency was ten weeks earlier.
+# emergency was ten weeks earlier. L is 1 for each night up to three, 4 for four to six nights, 5
+# for up to thirteen, and then 7. A is 3 for an emergency. C is 1 for each of those two diseases,
+# and E is 1 for each earlier emergency in six months.
 
 # %% tags=["solution", "hide-cell"]
 points = lace_points(example, his[1])

@@ -128,11 +128,11 @@ print(f"days ago: {days_ago[unplanned]}, count: {by_hand:.2f}")
 #
 # $$\text{log odds} = b + \sum_f v_f \, \bar z_f + \sum_{w,h} u_{w,h} \log(1 + c_{w,h}).$$
 #
-# The counting path is thus a logistic regression, with one refinement. A code's weight $u$ is a
-# part of its own plus a linear function of its word2vec vector, so a rare code gets about the
-# weight of the codes that resemble it. The filters and the counting path are trained separately. We
-# then multiply each one's log odds by a share that the validation set helps to choose, and add
-# them. The shares are part of $v$ and $u$ above.
+# The counting path is thus a logistic regression, with one refinement. A code's weight $u$ is the
+# sum of a weight of its own and a linear function of its word2vec vector, so a rare code gets about
+# the weight of the codes that resemble it. The filters and the counting path are trained
+# separately. We then multiply each one's log odds by a share that the validation set helps to
+# choose, and add them. The shares are part of $v$ and $u$ above.
 #
 # ## Pre-training
 #
@@ -156,7 +156,7 @@ def told(wait):
         if wait == 0
         else f"{wait} days"
         if wait <= 365
-        else "not in a year"
+        else "none seen"
     )
 
 
@@ -298,14 +298,14 @@ with single_patients(study.privacy, study.folder / "pages" / "highest_risk.html"
         set.""",
     )
 
-# %% [markdown]
-# ## On real patients: is it the idea or the network?
+# %% [markdown] tags=["any-data"]
+# ## In public data: is it the idea or the network?
 #
 # Pre-training is meant for studies with few cases, so we test it on the first diagnosis of each of
 # many long-term diseases. To learn whether any gain belongs to Deepr+ or to the idea, we also give
 # the pre-trained forecasts to the two rivals, as extra inputs.
 
-# %%
+# %% tags=["any-data"]
 say_recorded()
 record = Record.read()
 means = record.estimates(MEAN_OF_DISEASES, PRETRAINING)
@@ -329,7 +329,7 @@ like_for_like = record.lead(
 )
 later = record.lead(MEAN_OF_DISEASES, UNSEEN_YEARS, "deepr_plus", "deepr_plus_untaught")
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 say(f"""These are means over {len(record.studies(PRETRAINING))} diseases and five seeds.
 Pre-training clearly helps {listed(helped) or "none of the three"}. When both are pre-trained,
 {in_words(like_for_like, "Deepr+", "the regression")}.
@@ -338,16 +338,18 @@ say(f"""We settled the design of pre-training on simulated patients and on MEPS 
 the people who were followed into 2013 to 2015 alone, it changes the AUROC of Deepr+ by
 {later:+.3f}.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # {doc}`13_public_data` has each disease, and the ablation on real patients.
-#
+
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - Max-pooling cannot count, and does not know what is recent. Counts that fade can represent both,
 #   and an ablation shows whether that gains anything on given records.
 # - Give the baselines the same information before you credit a model with a gain.
 # - A hospital's own records can pre-train a model in seconds, and any model can use the forecasts.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Two patients each had three emergency visits. One had them 1, 2 and 3 days ago, and the

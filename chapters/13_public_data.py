@@ -93,7 +93,7 @@ show_table({"data": name} | rows for name, rows in record.about["rows"].items())
 #
 # Both papers say that their network beats {term}`bag of words`. We test that in each paper's own
 # design, and again in the prospective one. A ranking by the length of the record alone shows how
-# much of a score needs no medicine at all.
+# much of a score needs no knowledge of which codes the record holds.
 
 # %%
 designs = ("paper", "prospective")
@@ -119,8 +119,8 @@ words = record.about["median_words"]
 say(f"In the papers' own designs, the claim {where_it_holds(leads['paper'])}.")
 say(f"In the prospective design, it {where_it_holds(leads['prospective'])}.")
 say(f"""The last two rows are the simulated patients whose outcomes are pure chance. Bear in mind
-that the median sentence has length {words["MEPS readmission"]:g} in MEPS, so a convolution has
-little to read there.""")
+that the median sentence for readmission has length {words["MEPS readmission"]:g} in MEPS, so a
+convolution has little to read there.""")
 
 # %% [markdown]
 # ### Would another seed, or another score, agree?
@@ -147,11 +147,20 @@ show_table(
     for key in studies
 )
 flips = sum(seeds.low < 0 < seeds.high for seeds in ranges.values())
+by_loss = {
+    " in the ".join(key) + " design": -max(over_both_bags(*key, "log_loss"))
+    for key in studies
+}
+ahead, behind = (
+    [key for key, one in by_loss.items() if one.sign == sign] for sign in (1, -1)
+)
 
 # %% tags=["remove-input"]
 say(
     f"""In {flips} of these {len(ranges)} studies, the choice of seed decides which model wins."""
 )
+say(f"""By log loss, the network is clearly better for {listed(ahead) or "none of them"}. It is
+clearly worse for {listed(behind) or "none of them"}.""")
 
 # %% [markdown]
 # ### Che's claims about order and tanh
@@ -258,10 +267,16 @@ for metric in ("slope", "intercept"):
         | {MODEL_NAMES[m]: record.estimates(name, metric=metric)[m] for m in shown[1:]}
         for name in names
     )
-slopes = [record.estimates(name, metric="slope")["deepr_plus"].value for name in names]
+slopes, levels = (
+    {name: record.estimates(name, metric=metric)["deepr_plus"] for name in names}
+    for metric in ("slope", "intercept")
+)
+wrong_slope = [name for name, one in slopes.items() if not one.low <= 1 <= one.high]
+wrong_level = [name for name, one in levels.items() if one.sign]
 
 # %% tags=["remove-input"]
-say(f"The slopes of Deepr+ run from {min(slopes):.2f} to {max(slopes):.2f}.")
+say(f"""The slope of Deepr+ is clearly off for {listed(wrong_slope) or "no study"}, and its
+intercept for {listed(wrong_level) or "no study"}.""")
 
 # %% [markdown]
 # ### What carries Deepr+?
@@ -294,7 +309,7 @@ show_figure(
 )
 added = listed(f"{gain:+.3f} for {name}" for name, gain in convolutions.items())
 say(f"""The convolutions add {added}. The claim that they help {where_it_holds(convolutions)}.
-Deepr+ is mostly its counting path, and we keep just one small network beside it.""")
+The counting path alone does nearly as well, so we keep just one small network beside it.""")
 
 # %% [markdown]
 # ### Did it meet its goals?
@@ -332,14 +347,14 @@ The claim that pre-training helps with the diseases {how_it_fares(taught)}, with
 # %% [markdown]
 # We tried more than we kept. For pre-training we tried four times as many lessons, more and fewer
 # outcomes, other horizons, other weights for rare outcomes and for patients with long records, and
-# dropout. For UCI we tried a shorter memory for the convolutions, other filter widths, and weights
-# for pairs of words. None gained enough to be kept.
+# dropout. For UCI we tried letting the convolutions read fewer words, other filter widths, and
+# weights for pairs of words. None gained enough to be kept.
 #
 # ## What we learned
 #
 # - On public data, a well-made bag of words is hard to beat with either paper's network.
-# - Where the records hold visits, dates or other facts of care, giving those to a model gains more
-#   than any choice of model does.
+# - In MEPS and UCI, giving a model the visits and other facts of care gains more than any choice of
+#   model does. The Chilean records hold little besides the codes of stays, and there it does not.
 # - With few cases, the seed can decide the winner, so one run is not a result.
 #
 # These data sets are not the papers'. A household's report is far thinner than a hospital's coding,

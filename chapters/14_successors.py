@@ -174,6 +174,9 @@ for name, found in log_odds.items():
 # patients. Like Deepr+, each is trained once, at settings that we fixed beforehand, and is stopped
 # when its loss on the validation set no longer falls.
 
+# %% tags=["any-data"]
+newer = {"gru": "the GRU", "retain": "RETAIN", "transformer": "the transformer"}
+
 # %%
 tasks, reasons = supported_tasks(study, task_names(study)[:1])
 if not tasks:
@@ -185,7 +188,6 @@ say_source(task.records, study.privacy)
 result = task.compare(task.care_models() | successors(task.timelines, study.seed))
 study.report(result)
 panel = {MODEL_NAMES[key[0]]: result[key]["auroc"] for key in result.scores}
-newer = {"gru": "the GRU", "retain": "RETAIN", "transformer": "the transformer"}
 leads = {title: (result[PLUS] - result[name])["auroc"] for name, title in newer.items()}
 
 # %% tags=["remove-input"]
@@ -195,13 +197,14 @@ show_figure(
 )
 say(f"By paired differences, {standing('Deepr+', leads)}.")
 
-# %% [markdown]
-# ## On real patients
+# %% [markdown] tags=["any-data"]
+# ## In public data
 #
 # Here are the same models for readmission in {term}`MEPS`, with the two convolutions, as the mean
-# of five seeds.
+# of five seeds. Each seed tests one fifth of the patients, so the score of Deepr+ differs somewhat
+# from that in {doc}`13_public_data`, where it tests them all.
 
-# %%
+# %% tags=["any-data"]
 say_recorded()
 record, meps = Record.read(), "MEPS readmission"
 real = {MODEL_NAMES[m]: one for m, one in record.estimates(meps, SUCCESSORS).items()}
@@ -211,7 +214,7 @@ real_leads = {
 }
 fading = record.lead(meps, SUCCESSORS, "fading_convolution", "convolution")
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 show_figure(
     intervals({meps: real}, "AUROC"),
     "Prospective AUROC for readmission in MEPS.",
@@ -221,7 +224,7 @@ say(f"""Here {standing("Deepr+", real_leads)}. As for time,
 {how_it_fares(fading)} on these records, where both convolutions already see each word's age in its
 vector.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## How many cases does it take?
 #
 # A **learning curve** shows a model's score as its training set grows. We trained each model on
@@ -231,7 +234,7 @@ vector.""")
 # The first panel is real readmission. The second is the made-up records in which only order
 # matters.
 
-# %%
+# %% tags=["any-data"]
 curves = {
     name: record.frame(name, "cases").cast({"cases": int}) for name in (meps, ORDER)
 }
@@ -249,7 +252,7 @@ for axis, (name, curve) in zip(axes, curves.items(), strict=True):
 sns.move_legend(axes[0], "lower right", title=None, fontsize=8.5)
 
 
-# %%
+# %% tags=["any-data"]
 def best_sequence_model(name, cases):
     found = record.estimates(name, f"cases: {cases}")
     best = max(newer, key=found.get)
@@ -262,13 +265,13 @@ ends = {
     for cases in (curve["cases"].min(), curve["cases"].max())
 }
 
-# %% tags=["remove-input"]
+# %% tags=["any-data", "remove-input"]
 show_figure(figure, "Learning curves, as the mean of five seeds.")
 for (name, cases), (best, lead) in ends.items():
     say(f"""- **{name}, {cases:,} cases.** The best sequence model is {best}, and
     {in_words(lead, "Deepr+", "it")}.""")
 
-# %% [markdown]
+# %% [markdown] tags=["any-data"]
 # ## What we learned
 #
 # - A GRU, RETAIN and a transformer differ only in how they turn word vectors into a patient vector.
@@ -279,7 +282,8 @@ for (name, cases), (best, lead) in ends.items():
 #
 # Ours are small, and were tuned only lightly. A large transformer that was pre-trained on millions
 # of patients is another matter, and this book does not test one.
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** How many weights does each model have, apart from its embeddings?

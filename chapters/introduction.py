@@ -40,17 +40,17 @@ codes = RecordedCodes.read()
 show_figure(
     cluster_map(codes.points, codes.chapters),
     """A map of real diagnoses, learned only from which ones occur in the same people. The colours
-    and names were added afterwards. You will draw it in chapter 8. Data: the Medical Expenditure
-    Panel Survey.""",
+    and names were added afterwards. You will draw one like it in chapter 8. Data: the Medical
+    Expenditure Panel Survey.""",
     wide=True,
 )
 
 # %% [markdown]
 # ## The findings
 #
-# These come from real patients in public data, chiefly the Medical Expenditure Panel Survey (MEPS)
-# of the US Agency for Healthcare Research and Quality, and one hospital in Chile. They are the same
-# in every copy of the book, and {doc}`13_public_data` has the detail.
+# All but one of these come from real patients in public data, chiefly the Medical Expenditure Panel
+# Survey (MEPS) of the US Agency for Healthcare Research and Quality, and one hospital in Chile.
+# They are the same in every copy of the book, and {doc}`13_public_data` has the detail.
 #
 # We score a model by its {term}`AUROC`, which is 0.5 for guessing and 1 for a perfect ranking of
 # the patients. Each figure is the mean of five runs, with its 95% interval in brackets. The **paper
@@ -76,11 +76,12 @@ show_figure(
     """Each paper's network, minus a well-made bag of words. The network is clearly better only
     where the whole interval lies to the right of the dashes.""",
 )
-say(f"""**Do the networks beat a bag of words?** In the papers' own designs, the claim
-{where_it_holds(leads["paper design"])}. When Deepr predicts at every discharge in MEPS, its lead
-is {record.lead(meps)}. MEPS is a weak test for readmission, however. A convolution looks for codes
-that stand side by side, and the number of codes in the typical input there is
-{record.about["median_words"][meps]:g}.""")
+say(f"""**Do the networks beat a bag of words?** Both papers claim that they do. In the papers' own
+designs, that claim {where_it_holds(leads["paper design"])}. In the prospective design, Deepr's lead
+in MEPS is {record.lead(meps)}, and that of Che's network over many diseases is
+{leads["prospective design"]["the mean of many diseases"]}. MEPS is a weak test for readmission,
+however. A convolution looks for codes that stand side by side, and the number of codes in the
+typical input there is {record.about["median_words"][meps]:g}.""")
 
 sampled, used = (
     record.estimates(NOISE, d)["cnn"].value for d in ("paper", "prospective")
@@ -89,23 +90,24 @@ say(f"""**The way that patients are chosen can give a good score where there is 
 predict.** We simulated patients whose readmissions are pure chance. Deepr's design gives its
 network an AUROC of {sampled:.2f} on them, and the prospective design gives {used:.2f}.""")
 
-found = record.estimates(meps)
-say(f"""**What a model is told matters more than which model it is.** For readmission in MEPS,
-Deepr scores {found["cnn"].value:.3f}. A plain logistic regression scores
-{found["utilisation_lr"].value:.3f} if it also sees the patient's age, sex and visits to the
-doctor, and how long ago each thing happened. Our own network, Deepr+, sees the same, and scores
-{found["deepr_plus"].value:.3f}.""")
+found, chile = record.estimates(meps), record.estimates("Chile readmission")
+say(f"""**What a model is told can matter more than which model it is.** For readmission in MEPS,
+Deepr reads only hospital stays, and scores {found["cnn"].value:.3f}. A plain logistic regression
+scores {found["utilisation_lr"].value:.3f} if it reads the whole record, which includes visits to
+the doctor. Our own network, Deepr+, reads the same, and scores {found["deepr_plus"].value:.3f}. The
+Chilean records hold no visits, and there the same three models score {chile["cnn"].value:.3f},
+{chile["utilisation_lr"].value:.3f} and {chile["deepr_plus"].value:.3f}.""")
 
 gain = record.lead(MEAN_OF_DISEASES, PRETRAINING, "deepr_plus", "utilisation_lr")
 newer = {"a GRU": "gru", "RETAIN": "retain", "a small transformer": "transformer"}
 newer = {
     name: record.lead(meps, "successors", "deepr_plus", m) for name, m in newer.items()
 }
-say(f"""**Newer methods add little at this size.** Deepr+ is first trained on everything else in
-the records. Over {len(record.studies(PRETRAINING))} diseases,
+say(f"""**Newer methods add little at this size.** Deepr+ is first trained on everything else in the
+records. Over {len(record.studies(PRETRAINING))} diseases,
 {in_words(gain, "it", "that regression")}, but the regression catches up if it is given the same
-head start. For readmission, {standing("it", newer)}. We designed Deepr+ after exploring MEPS,
-which may flatter it.""")
+head start. For readmission in MEPS, {standing("it", newer)}. We designed Deepr+ after exploring
+MEPS, which may flatter it.""")
 
 # %% [markdown]
 # ## How to read it

@@ -209,6 +209,11 @@ def test_shifted_dates_have_no_split_by_time():
         split_by_time(cohort, cohort.horizon)
 
 
+def test_records_shorter_than_the_horizon_have_no_split_by_time(hospital):
+    with pytest.raises(Unsupported, match="too short a time"):
+        split_by_time(readmission_cohort(hospital), timedelta(100_000))
+
+
 def outcomes(labels, ids=None):
     ids = [str(one) for one in ids or range(len(labels))]
     return pl.DataFrame({"patient_id": ids, "label": labels, "index_time": day(0)})

@@ -94,18 +94,22 @@ def open_page(browser):
         yield at
 
 
-def test_a_table_keeps_its_row_labels_in_view_on_a_phone(open_page):
-    moves = open_page("06_onset", 390).eval_on_selector_all(
-        ".deepr-table:has(td)",
-        """tables => tables.filter(table => table.scrollWidth > table.clientWidth).map(table => {
-            const left = () => table.querySelector("td").getBoundingClientRect().left;
-            const before = left();
-            table.scrollLeft = 999;
-            return left() - before;
-        })""",
+@pytest.mark.parametrize("name", ["05_readmission", "06_onset", "11_audit", "13_public_data"])
+def test_a_table_keeps_its_row_labels_and_every_column_in_view_on_a_phone(open_page, name):
+    cells = open_page(name, 390).eval_on_selector_all(
+        ".deepr-table td", "all => all.map(cell => cell.getBoundingClientRect().toJSON())"
     )
-    assert moves
-    assert max(map(abs, moves)) < 2
+    assert cells
+    assert [cell for cell in cells if cell["left"] < 0 or cell["right"] > 390] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "name"), [("Excel", "own_data"), ("holdoff", "settings"), ("new disease", "settings")]
+)
+def test_the_search_puts_the_right_page_first(open_page, words, name):
+    page = open_page("../search", 1280)
+    page.goto(f"{page.url}?q={words}")
+    assert f"/{name}.html" in page.locator("ul.search li > a").first.get_attribute("href")
 
 
 @pytest.mark.parametrize("name", ["05_readmission", "06_onset", "07_early_prediction"])

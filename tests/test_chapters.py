@@ -1,5 +1,7 @@
 import ast
 import re
+import subprocess
+import sys
 
 import jupytext
 import papermill
@@ -40,6 +42,20 @@ def test_a_chapter_shows_its_analysis(name):
     assert len(shown) >= 2 * len(hidden)
     analysis = r"\.(fit|compare|score|lead|calibration|predict\w*|estimates)\(|\] - \w+\[.*\)\["
     assert [line for line in hidden if re.search(analysis, line)] == []
+
+
+@pytest.mark.parametrize("notebook", chapters().values(), ids=chapters())
+def test_cells_for_any_data_use_no_name_from_a_cell_that_data_can_stop(notebook):
+    kept, may_have_stopped = [], False
+    for cell in jupytext.read(notebook).cells:
+        if cell.cell_type == "code":
+            stoppers = r"say_unsupported\(|require_enough\(|Task\(study,|\(study, task_names"
+            may_have_stopped |= bool(re.search(stoppers, cell.source))
+            if "any-data" in cell.metadata.get("tags", []) or not may_have_stopped:
+                kept.append(cell.source)
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F821", "-"]
+    found = subprocess.run(command, input="\n".join(kept), capture_output=True, text=True)
+    assert found.returncode == 0, found.stdout
 
 
 def test_a_misspelt_parameter_is_an_error(tmp_path):

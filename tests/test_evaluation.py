@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from deeprlib.cohorts.readmission import readmission_cohort
 from deeprlib.evaluation.clinical import risk_bins
-from deeprlib.evaluation.metrics import score
+from deeprlib.evaluation.metrics import METRICS, Scores, score
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.plots.data import cohort_flow
 
@@ -88,3 +88,8 @@ def test_the_many_stays_of_one_patient_are_not_shown_as_a_group():
     assert "(withheld) observed for under" in shown
     assert shown.count("outcome: withheld") == 1
     assert len(re.findall("outcome: (about )?0%", shown)) == 2
+
+
+def test_a_rounding_error_is_no_lead():
+    first, second = (Scores(np.full((9, len(METRICS)), value)) for value in (0.1 + 0.2, 0.3))
+    assert (first - second)["accuracy"].sign == 0

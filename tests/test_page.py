@@ -34,7 +34,7 @@ def test_rounding_does_not_hide_which_side_of_zero_an_interval_ends():
 
 
 def test_a_repeated_word_is_named_once():
-    assert Names().motif("dx10:I50 dx10:I50 TRANSFER") == "Heart failure (I50) 2 times + transfer"
+    assert Names().motif("dx10:I50 dx10:I50 TRANSFER") == "2 × Heart failure (I50) + transfer"
 
 
 def test_only_a_chapter_that_clusters_is_labelled():

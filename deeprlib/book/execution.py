@@ -55,17 +55,32 @@ def execute(
     notebook: Path, folder: Path, config: Path, out: Path, variables: dict[str, str] | None = None
 ) -> str:
     """Run one chapter into `folder`, which it empties as it starts, with these `variables` set."""
-    executed = folder.with_suffix(".ipynb")
+    executed, outcome = folder.with_suffix(".ipynb"), "done"
     shutil.rmtree(folder, ignore_errors=True)
     folder.parent.mkdir(exist_ok=True)
-    outcome = "done"
+    try:
+        _run(notebook, executed, config, out, variables)
+    except Unsupported as reason:
+        outcome = f"stopped early. {reason}"
+        shorter = site.stopped_early(nbformat.read(executed, as_version=4), str(reason))
+        nbformat.write(shorter, executed)
+        if site.has_cells_to_run(shorter):
+            _run(executed, executed, config, out, variables)
+    folder.mkdir(exist_ok=True)
+    executed.replace(folder / notebook.name)
+    return outcome
+
+
+def _run(
+    notebook: Path, executed: Path, config: Path, out: Path, variables: dict[str, str] | None
+) -> None:
     sockets = TemporaryDirectory()
     # Unlike a TCP port, a socket in a folder of our own is closed to the machine's other users.
     # Its path has room for 100 characters, so is relative, and the kernel starts in that folder.
     transport = {"transport": "ipc", "ip": "kernel"} if os.name == "posix" else {}
     start = f"{ending_with_us()}; import os; os.chdir({str(out)!a})"
     start += f"; os.environ.update({variables or {}!a})"
-    progress = _Progress(folder.name)
+    progress = _Progress(executed.stem)
     tqdm.set_lock(RLock())  # its own is a semaphore, which a stopped run would complain of
     cells = {"file": progress, "bar_format": LEAD + "cell {n} of {total}", "leave": False}
     try:
@@ -90,17 +105,12 @@ def execute(
     except papermill.PapermillExecutionError as error:
         if error.ename == UserError.__name__:
             raise UserError(error.evalue) from None
-        if error.ename != Unsupported.__name__:
-            site.raise_system_error(error.evalue)
-            raise RuntimeError(f"{notebook.name} failed; see {executed}.\n{error}") from None
-        partial = nbformat.read(executed, as_version=4)
-        nbformat.write(site.stopped_early(partial, error.evalue), executed)
-        outcome = f"stopped early. {error.evalue}"
+        if error.ename == Unsupported.__name__:
+            raise Unsupported(error.evalue) from None
+        site.raise_system_error(error.evalue)
+        raise RuntimeError(f"{notebook.name} failed; see {executed}.\n{error}") from None
     finally:
         sockets.cleanup()
-    folder.mkdir(exist_ok=True)
-    executed.replace(folder / notebook.name)
-    return outcome
 
 
 def _literal(path: Path) -> str:

@@ -40,10 +40,10 @@ def say_source(records: Records | Iterable[Records], privacy: Privacy) -> None:
         )
     else:
         text = (
-            f"<b>Records read from {source}.</b> To protect patients, counts are "
-            f"rounded to tens, and groups of fewer than {MIN_PATIENTS} are withheld."
+            f"<b>The records given for this run</b>, read from {source}. To protect patients, "
+            f"counts are rounded to tens, and groups of fewer than {MIN_PATIENTS} are withheld."
         )
-    display(HTML(f'<p class="deepr-source">{text}</p>'))
+    display(HTML(f'<p class="deepr-source{" deepr-own" * (not privacy.simulated)}">{text}</p>'))
 
 
 def say_simulated() -> None:

@@ -16,9 +16,8 @@ from deeprlib.study.lifetime import ending_with_us
 from deeprlib.study.settings import Settings
 
 NOT_RUN = "This chapter was left out of this run. Run `deepr run` without `--only` to fill it in."
-THE_REST = (
-    "To read the rest of the chapter, build the book on simulated patients, with `deepr run`."
-)
+THE_REST = "The sections that need such data are left out. The book on simulated patients has them."
+ANY_DATA = "any-data"  # the tag of a cell that can run even after its chapter has had to stop
 
 
 def build(
@@ -60,16 +59,21 @@ def raise_system_error(output: str) -> None:
 
 
 def stopped_early(notebook: NotebookNode, reason: str) -> NotebookNode:
-    """The cells before the one that found the data wanting, and then the reason."""
+    """The cells before the one that the data stopped, the reason, and the `ANY_DATA` cells."""
     cells = [cell for cell in notebook.cells if "papermill-error-cell-tag" not in _tags(cell)]
     failed = next(
         number
         for number, cell in enumerate(cells)
         if any(output.output_type == "error" for output in cell.get("outputs", []))
     )
-    notice = _notice("This data cannot take the chapter further", f"{reason}\n\n{THE_REST}")
-    notebook.cells = [*cells[:failed], notice]
+    notice = _notice("This data cannot support the next part", f"{reason}\n\n{THE_REST}")
+    rest = [cell for cell in cells[failed + 1 :] if ANY_DATA in _tags(cell)]
+    notebook.cells = [*cells[:failed], notice, *rest]
     return notebook
+
+
+def has_cells_to_run(notebook: NotebookNode) -> bool:
+    return any(cell.get("execution_count", 0) is None for cell in notebook.cells)
 
 
 def _add_summaries(notebook: NotebookNode, summaries: list[str], first: bool) -> None:

@@ -43,8 +43,9 @@ def keep_and_summarise(task: Task, rivals: Comparison, *networks: Tuned) -> None
         page = f"<h3>{escape(task.outcome.capitalize())}</h3>{_paragraph(kept)}"
     else:
         say(f"""**Saved.** The model of {task.outcome} is {_name(kept.card.model)}. Calibration
-        multiplied its log odds by {kept.card.slope:.2f}. The book's first page sums up the last
-        model that is saved for each task.""")
+        multiplied its log odds by {kept.card.slope:.2f}. That factor comes from patients outside
+        the test set, so it need not match the slope on the test set. The book's first page sums up
+        the last model that is saved for each task.""")
         page = summary(on_test_patients(task, kept, rivals), task.study.privacy)
     with replacing(task.study.folder / "summaries" / f"{task.cohort.task}.html") as partial:
         partial.write_text(page, "utf-8")
@@ -122,7 +123,7 @@ def _data(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
         period = "on dates that were shifted for each patient"
     yield _paragraph(f"""{whose}. There are {privacy.count_rows(rows)} predictions for
     {privacy.count(times.height)} patients, {period}. The outcome followed
-    {privacy.count_rows(rows.filter(label=1))} of them, a rate of {privacy.rate_of(rows)}.""")
+    {privacy.count_rows(rows.filter(label=1))} predictions, a rate of {privacy.rate_of(rows)}.""")
     if privacy.private:
         yield _paragraph("The counts on this page are exact, so keep it as private as the records.")
     elif not privacy.simulated:
@@ -232,8 +233,8 @@ def _workloads(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
             table.append(
                 {
                     "flag the riskiest": f"{share:.0%}",
-                    f"of 100 flagged, so many {verb}": f"{value} ({low} to {high})",
-                    f"which is this share of all {noun}": f"{caught:.0%}",
+                    f"{noun} per 100 flagged": f"{value} ({low} to {high})",
+                    f"share of all {noun} caught": f"{caught:.0%}",
                 }
             )
     caption = f"Of 100 picked at random, {100 * overall:.0f} would {verb}."
@@ -244,7 +245,7 @@ def _workloads(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
 
 def _subgroups(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     result, key, task = evidence.result, evidence.key, evidence.task
-    table, caption = [], "AUROC is often lower inside an age band, where age no longer helps."
+    table, caption = [], "Age cannot help inside an age band, which can lower the AUROC there."
     least = privacy.least_of_each_outcome
     found = list(subgroups(result.rows, task.records.patients, task.settings.subgroups, least))
     for trait, groups, _ in found:
@@ -261,7 +262,8 @@ def _subgroups(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
                 }
             )
     if any(left_out for *_, left_out in found):
-        caption += " The smallest groups are left out."
+        caption += f" A group needs {least} patients with each outcome." * bool(least)
+        caption += " Some groups are left out."
     yield table_html(table, caption) if found else _paragraph("The records give no sex or age.")
 
 
@@ -282,7 +284,8 @@ def _limits(evidence: Evidence, _: Privacy) -> Iterator[str]:
         [
             *limits,
             "Care that these records miss, such as a stay at another hospital, counts as none.",
-            "A high risk does not show that acting on it helps, and a reason is not a cause.",
+            "A high risk does not show that acting on it helps, and a code that raises the risk "
+            "need not cause the outcome.",
             "This is no approval for clinical use.",
         ]
     )

@@ -130,7 +130,13 @@ def split_by_time(cohort: Cohort, horizon: timedelta) -> Fold:
     day = pl.col("index_time").dt.date()
     opens = day.sort().get(int(len(cohort) * (1 - LATE_SHARE)))
     kept = pl.when(pl.col("split") == "test").then(day >= opens).otherwise(day + horizon < opens)
-    return Fold.of(cohort.rows.select(pl.when(kept).then("split")).to_series())
+    fold = Fold.of(cohort.rows.select(pl.when(kept).then("split")).to_series())
+    if not len(fold.train):
+        raise Unsupported(
+            "The records span too short a time to split: no outcome was known before the latest "
+            "predictions began."
+        )
+    return fold
 
 
 def from_any_time(cohort: Cohort, by_time: Fold, seed: int) -> Fold:

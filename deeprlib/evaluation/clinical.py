@@ -13,6 +13,7 @@ from deeprlib.records.options import plain_name
 
 AGE_BANDS = {"under 45": 45, "45 to 64": 65, "65 to 79": 80, "80 or over": np.inf}
 MOST_GROUPS = 12  # of one trait
+FEWEST_BINS = 4  # a curve through fewer shows the bins, and not the model
 
 
 def top_precision(

@@ -55,7 +55,7 @@ class Scores:
     draws: np.ndarray
 
     def __sub__(self, other: Scores) -> Scores:
-        return Scores(self.draws - other.draws)
+        return Scores((self.draws - other.draws).round(12))  # or a rounding error can be a lead
 
     def __getitem__(self, metric: str) -> Estimate:
         column = self.draws[:, METRICS.index(metric)]

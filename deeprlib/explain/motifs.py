@@ -63,7 +63,7 @@ def check_held_out(
         checks.append(
             {
                 "held_out_patients": groups[0]["patient_id"].n_unique(),
-                "smallest_cell": min(count or np.inf for count in people) * 1.0,
+                "smallest_cell": min(people),
                 "rows_with": groups[0].height,
                 "positives_with": int(groups[0]["label"].sum()),
                 "rows_without": groups[1].height,

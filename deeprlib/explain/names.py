@@ -65,7 +65,7 @@ class Names:
 
     def motif(self, words: str) -> str:
         runs = [(self.label(word), len(list(run))) for word, run in groupby(words.split())]
-        return " + ".join(name if times == 1 else f"{name} {times} times" for name, times in runs)
+        return " + ".join(name if times == 1 else f"{times} × {name}" for name, times in runs)
 
     def _known(self, code: tuple[str, str, str]) -> str | None:
         return self.own.get(code) or code_name(*code)

@@ -118,7 +118,7 @@ def _column_maxima(bounds: np.ndarray, words: np.ndarray, matrix: np.ndarray) ->
 
 
 def linear_model(features: BaseEstimator, model: BaseEstimator) -> Pipeline:
-    """Tune `model__alpha`. Counts stay as they are; pooled vectors differ in scale, so are scaled."""
+    """Tune `model__alpha`. Pooled vectors differ in scale, so are scaled. Counts are not."""
     scale = StandardScaler() if isinstance(features, PooledVectors) else "passthrough"
     return Pipeline([("features", features), ("scale", scale), ("model", model)])
 

@@ -61,6 +61,7 @@ def curves(models: Mapping[str, pl.DataFrame]) -> Figure:
     recall.axhline(bins["precision"][-1], **guide)
     roc.set(title="ROC", xlabel="false-alarm rate", ylabel="recall")
     recall.set(title="Precision and recall", xlabel="recall", ylabel="precision", ylim=(0, None))
+    recall.set_xlim(roc.get_xlim())
     shared_legend(figure)
     return figure
 

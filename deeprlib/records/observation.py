@@ -87,7 +87,7 @@ def with_observation(
     patients = _with_start(patients, activity, volume.start())
 
     silent, records_end = volume.silent_from(), volume.end()
-    ending = f"{records_end}, where the volume of records falls under half of its usual level"
+    ending = f"{records_end}, after which the records stop, or fall below half their usual volume"
     end, rule = records_end, ending if records_end else "unknown, since no record has a date"
     if options.data_end and options.data_end < silent:
         end, rule = options.data_end, f"{options.data_end}, as the `data_end` setting says"

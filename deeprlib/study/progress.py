@@ -3,9 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-Item = TypeVar("Item")
 QUIET_SECONDS = 20
 LEAD = "... "  # starts a line of progress, which the book's runner passes on from a chapter
 

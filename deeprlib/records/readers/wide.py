@@ -103,7 +103,9 @@ def _of_known_patients(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     pooled = pl.lit(False)
     if "birth" in rows.columns:
         pooled = pl.col("birth").dt.year().n_unique().over(ids) > 5
-    return ledger.drop(rows, word | pooled, "row whose patient_id stands for no one patient")
+    return ledger.drop(
+        rows, word | pooled, "row whose patient_id is a placeholder, or is shared by several people"
+    )
 
 
 def _files(folder: Path, columns: ColumnMap, options: ReadOptions) -> list[Path]:
