@@ -376,9 +376,9 @@ for task in matched:
 
 # %% tags=["remove-input"]
 if matched:
-    say("""Compare the changes under the table. If they are alike, the hold-off itself moves the
-    score, and it does not matter much who was left out. If the washout lowers the score, some “new”
-    cases were old ones.""")
+    say("""Compare the two changes under the table. If they are alike, the hold-off itself moves the
+    score. If the fixed cohort's is much smaller, the score moved because of who was left out. And
+    if the washout lowers the score at 90 days, some “new” cases may have been old ones.""")
 
 # %% [markdown]
 # ## Three tempting mistakes
@@ -611,7 +611,8 @@ else:
 
 # %%
 groups = []
-traits = subgroups_of(result.rows, task.records.patients, study.settings.subgroups)
+patients, columns = task.records.patients, study.settings.subgroups
+traits = list(subgroups_of(result.rows, patients, columns))
 for trait, members, _ in traits:
     for group, rows in members.items():
         part = result.on(rows, [PLUS])
@@ -624,9 +625,8 @@ for trait, members, _ in traits:
                 "intercept": part.calibration(PLUS).intercept,
             }
         )
-show_table(
-    groups, f"A group needs {MIN_PATIENTS} patients with each outcome to be listed."
-)
+needs = f"A group needs {MIN_PATIENTS} patients with each outcome to be listed."
+show_table(groups, needs if traits else "These records give no sex or age.")
 misjudged = sum(bool(row["intercept"].sign) for row in groups)
 
 # %% tags=["remove-input"]

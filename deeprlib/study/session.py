@@ -7,7 +7,7 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from deeprlib.records.clean import make_records
 from deeprlib.records.readers import read_records
 from deeprlib.records.simulator import Simulation, simulate
 from deeprlib.records.tables import Records
-from deeprlib.study.cache import Cache
+from deeprlib.study.cache import Cache, content_digest
 from deeprlib.study.output import private_folder, write_csv
 from deeprlib.study.settings import Settings, load_settings
 from deeprlib.study.sizes import SIZES
@@ -29,6 +29,14 @@ if TYPE_CHECKING:
 
 RECORDS_READ = "DEEPR_RECORDS_READ"  # where the book's runner has left the records for its chapters
 INJECTED_CELL = "# Parameters\n"  # how papermill begins it
+
+
+class Simulated(NamedTuple):
+    """A `Simulation` whose tables have been read."""
+
+    records: Records
+    truth: pl.DataFrame
+    motifs: tuple[tuple[str, ...], ...]
 
 
 class Study:
@@ -54,8 +62,7 @@ class Study:
         private = private_folder(root or Path.cwd())
         self.cache = Cache(private / "cache", settings.cluster)
         self.folder = private / "chapters" / chapter
-        self._simulations: dict[str, Simulation] = {}
-        self._simulated_records: dict[str, Records] = {}
+        self._simulations: dict[str, Simulated] = {}
         self._reported: list[pl.DataFrame] = []
 
     def __repr__(self) -> str:
@@ -79,11 +86,7 @@ class Study:
 
     def records(self, profile: str = "hospital") -> Records:
         """The user's records or, without any, those of the simulator's `profile`."""
-        if self._own_records:
-            return self._own_records
-        if profile not in self._simulated_records:
-            self._simulated_records[profile] = simulated_records(self.simulation(profile), profile)
-        return self._simulated_records[profile]
+        return self._own_records or self.simulation(profile).records
 
     @cached_property
     def _own_records(self) -> Records | None:
@@ -94,12 +97,11 @@ class Study:
         """Words in plain language, by the names that the user's records give where they do."""
         return Names.of(self._own_records.names.iter_rows() if self._own_records else ())
 
-    def simulation(self, profile: str) -> Simulation:
+    def simulation(self, profile: str) -> Simulated:
         if profile not in self._simulations:
             patients = self.settings.patients or self.size.simulated_patients[profile]
-            self._simulations[profile] = simulate(
-                profile, patients, self.seed, self.settings.signal
-            )
+            world = profile, patients, self.seed, self.settings.signal
+            self._simulations[profile] = self.cache.call(_simulated, world, content_digest([DATA]))
         return self._simulations[profile]
 
     def report(self, *comparisons: Comparison) -> None:
@@ -117,6 +119,12 @@ class Study:
 def simulated_records(simulation: Simulation, profile: str) -> Records:
     tables = simulation.events, simulation.admissions, simulation.patients
     return make_records(*tables, source=f"the simulator's {profile} profile")
+
+
+def _simulated(world: tuple[str, int, int, str], _tables: str) -> Simulated:
+    """A digest of the simulator's `_tables` is an argument, so that it is in the cache's key."""
+    made = simulate(*world)
+    return Simulated(simulated_records(made, world[0]), made.truth, made.motifs)
 
 
 def example_records() -> Records:
