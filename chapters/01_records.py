@@ -109,12 +109,12 @@ sizes = {
     "stays": privacy.count_rows(records.admissions),
     "events": privacy.count_rows(records.events),
 }
-show_table([sizes])
+show_table({"counted": name, "number": size} for name, size in sizes.items())
 
 # %% [markdown]
-# Here is the ledger of these records, with anything that had to be assumed in reading them. A row
-# that was “kept” had something mended, such as a zero that a spreadsheet had taken off the front of
-# a code.
+# Here is the ledger of these records (care without an admission is a **visit**), with anything that
+# had to be assumed in reading them. A row that was “kept” had something mended, such as a zero that
+# a spreadsheet had taken off the front of a code.
 
 # %%
 ledger = {"dropped": records.ledger.dropped, "kept": records.ledger.repaired}
@@ -156,9 +156,9 @@ if stays_each.height:
 
 # %% [markdown]
 # And what is in the records? ICD codes get more specific from left to right, and the first three
-# characters name a **category**. For example, `E11` is type 2 diabetes of any kind. We cut each
-# diagnosis to its category, as the Deepr paper does, and each procedure to a like group. Then we
-# count the patients who have each.
+# characters name a **category**. For example, `E11` is type 2 diabetes of any kind in ICD-10, and
+# `250` is diabetes in ICD-9. We cut each diagnosis to its category, as the Deepr paper does, and
+# each procedure to a like group. Then we count the patients who have each.
 
 # %%
 commonest = (

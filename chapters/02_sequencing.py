@@ -158,6 +158,7 @@ occurrences = vocabulary.encode(training).occurrences()
 rare = privacy.rate(occurrences[0], occurrences.sum())
 
 median = np.median(sentences.lengths)
+empty = privacy.count_rows(cohort.rows.filter(sentences.lengths == 0))
 too_long = privacy.count_rows(cohort.rows.filter(sentences.lengths > MAX_WORDS))
 lengths = privacy.histogram(sentences.lengths, cohort.rows["patient_id"])
 
@@ -173,13 +174,17 @@ say(f"""There are {privacy.count_rows(cohort.rows)} sentences, and their median 
 number of sentences that this shortens is {too_long}.""")
 if median <= 3:
     say("Such short sentences leave a network few patterns to find.")
+if empty != "0":
+    say(f"The number of empty sentences is {empty}. Their stays came with no codes.")
 
 # %% [markdown]
 # Are gap words worth having? If they are, the last one in a sentence should say something about the
 # next readmission. Let us compare the rates of readmission in the training set.
 
 # %%
-last_gap = sentences.last(MAX_WORDS).joined().str.extract(r".* (\d+-\d+m|12\+m)\b")
+last_gap = (
+    sentences.last(MAX_WORDS).joined().str.extract(r"(?:.* |^)(\d+-\d+m|12\+m)\b")
+)
 rows = cohort.rows.with_columns(gap=last_gap.fill_null("none"))[cohort.split.train]
 groups = {word: rows.filter(gap=word) for word in [*GAP_WORDS, "none"]}
 show_table(

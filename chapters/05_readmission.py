@@ -279,7 +279,8 @@ the paper's main claim {how_it_fares(in_paper)} on these patients.""")
 # A comparison can also give its results as a tidy table, which seaborn can draw.
 
 # %%
-gains = prospective.frame(minus=BINARY).filter(metric="auroc")
+better = max(COUNTS, BINARY, key=lambda key: prospective[key]["auroc"])
+gains = prospective.frame(minus=better).filter(metric="auroc")
 rows = [
     title(key).replace(" / ", ",\n") for key in gains.select("model", "variant").rows()
 ]
@@ -294,9 +295,9 @@ _ = axis.set_xlabel("gain in AUROC")
 # %% tags=["remove-input"]
 show_figure(
     figure,
-    """Each model's AUROC minus that of the binary bag of words with time, in the prospective
-    design. A model is clearly better only if its whole 95% interval lies to the right of the
-    dashes.""",
+    f"""Each model's AUROC minus that of the better bag of words, which is “{title(better)}”, in the
+    prospective design. A model is clearly better only if its whole 95% interval lies to the right
+    of the dashes.""",
 )
 say(
     f"""Used as a hospital would use it, {in_words(in_use, "Deepr", "the better bag of words")}."""
@@ -359,7 +360,7 @@ if in_accuracy["Gap words, in Deepr"].sign > 0:
 shown = {"Counts": COUNTS, "Binary": BINARY, "Deepr": DEEPR}
 fine = {name: prospective.bins(key) for name, key in shown.items()}
 coarse = {name: prospective.bins(key, 10) for name, key in shown.items()}
-auprc, slope = prospective[DEEPR]["auprc"], prospective.calibration(DEEPR).slope
+auprc, (slope, intercept) = prospective[DEEPR]["auprc"], prospective.calibration(DEEPR)
 
 # %% tags=["remove-input"]
 if min(map(len, fine.values())) >= FEWEST_BINS:
@@ -376,8 +377,9 @@ say(f"""Deepr's AUPRC is {auprc}. Flagging at random would get the rate of readm
 # %% [markdown]
 # A model can rank well and still give wrong risks. It is **calibrated**
 # {cite:p}`calster2019calibration` if, among the rows to which it gives a risk of one in five, one
-# in five do come back. The **calibration slope** sums that up: it is the weight that a logistic
-# regression of the outcome gives to the model's own {term}`log odds`.
+# in five do come back. Two numbers sum that up. The **calibration slope** is the weight that a
+# logistic regression of the outcome gives to the model's own {term}`log odds`. The **intercept** is
+# what must be added to those log odds to make the mean risk right.
 
 # %% tags=["remove-input"]
 show_figure(
@@ -385,7 +387,8 @@ show_figure(
     "What happened, against what was predicted. A calibrated model follows the dashed line.",
 )
 say(f"""Deepr's calibration slope is {slope:.2f}. A slope of 1 is right. Less than 1 means that the
-risks are too extreme, and more than 1 that they lie too close together.""")
+risks are too extreme, and more than 1 that they lie too close together. Its intercept is
+{intercept:.2f}. An intercept of 0 is right, and less means that the risks are too high.""")
 
 # %% [markdown]
 # We correct the prospective network's slope and level on patients whom it did not learn from, and
@@ -425,7 +428,9 @@ for name, lead in leads.items():
     {in_words(lead, "Deepr from word2vec", "the better bag of words")}. The paper's claim
     {how_it_fares(lead)}.""")
     if lead.high < theirs[DEEPR] - theirs[COUNTS]:
-        say("A lead as large as the published one lies outside that interval.")
+        say(
+            "Any lead there is smaller than the published one, which lies above the interval."
+        )
 
 # %% [markdown] tags=["any-data"]
 # ## What we learned

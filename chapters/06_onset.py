@@ -51,7 +51,7 @@ from deeprlib.book.page import (
 )
 from deeprlib.book.summary import keep_and_summarise
 from deeprlib.cohorts import TARGETS, OnsetRules, balance, onset_cohort, onsets
-from deeprlib.evaluation import score
+from deeprlib.evaluation import number, score
 from deeprlib.experiments.che import (
     BASELINES,
     BINARY,
@@ -164,7 +164,7 @@ show_figure(
 )
 if lacking:
     say(
-        f"""These records have no column for {" or ".join(lacking)}, so matching uses the rest."""
+        f"""These records have no column for {" or ".join(lacking)}, so matching cannot use that."""
     )
 if "medication" not in records.events["kind"]:
     say("These records hold no medications, so every input is diagnoses alone.")
@@ -184,7 +184,8 @@ balances = pl.concat(
 means = (
     pl.col("cases", "controls").round_sig_figs(2).cast(pl.String).str.strip_suffix(".0")
 )
-show_table(balances.drop("patients").with_columns(means))
+headings = {"cases": "mean in cases", "controls": "mean in controls"}
+show_table(balances.drop("patients").with_columns(means).rename(headings))
 unbalanced = balances.filter(pl.col("difference").abs() > 0.1).height
 
 # %% tags=["remove-input"]
@@ -282,7 +283,8 @@ study.report(*results.values())
 
 # %% [markdown]
 # Beneath each of our results is the published one, where there is one. It comes from other
-# patients, so compare the order of the models and not their level.
+# patients, so compare the order of the models and not their level. With two controls for each case,
+# a model that always says “no” has an accuracy of two thirds.
 
 
 # %% tags=["any-data"]
@@ -351,8 +353,8 @@ for disease, gain in gains.items():
 # Each of the paper's claims says that some {term}`paired differences <paired difference>` in AUROC
 # are positive. We say that it **holds** if all their intervals lie above zero, and that it **does
 # not hold** if one lies wholly below. Otherwise we cannot tell. Two claims are looser: “among the
-# best” and “loses little” allow a small shortfall, so their intervals need only lie above minus
-# that amount.
+# best” and “loses little” allow a small shortfall, so for them, minus that amount takes the place
+# of zero in both rules.
 
 # %%
 verdicts = [row for name, one in results.items() for row in onset_claims(name, one)]
@@ -392,6 +394,7 @@ ceilings = {  # only a simulator knows the true risks
     if (truth := landmarks[name].true_risks(result.rows)) is not None
 }
 in_use = {name: result.lead(CNN) for name, result in prospective.items()}
+few = [name for name, task in landmarks.items() if task.pooled]
 
 # %% tags=["remove-input"]
 show_figure(
@@ -399,6 +402,8 @@ show_figure(
     f"""The prospective cohorts. The landmark is day {study.settings.landmark_days}, and the window
     is {study.settings.window_days} days long.""",
 )
+if few:
+    say(f"For {listed(few)} we again use five folds, so everyone is tested once.")
 show_figure(
     intervals(panels, "AUROC", reference=ceilings),
     "AUROC in the prospective design.",
@@ -467,6 +472,12 @@ by_disease = {
     }
     for design in designs
 }
+of_all = {  # the plain average, with the diseases that the recorded mean leaves out
+    title: np.mean([found[name.removeprefix("MEPS ")].value for name in names[:-1]])
+    for title, found in by_disease.items()
+}
+lasting = set(record.diseases("prospective", 180)) & set(record.diseases("paper", 180))
+too_rare = [name.removeprefix("MEPS ") for name in names[:-1] if name not in lasting]
 from_word2vec = {
     design: record.lead(MEAN_OF_DISEASES, at_holdoff(design, 0), over="cnn_random")
     for design in designs
@@ -478,7 +489,8 @@ show_figure(
         by_disease, "lead in AUROC", reference=dict.fromkeys(by_disease, ("no lead", 0))
     ),
     f"""The network's AUROC minus that of the better bag of words, for each disease in MEPS. The
-    mean is of the {record.averaged} diseases that have enough cases at every hold-off.""",
+    mean is of the {record.averaged} diseases that have enough cases at every hold-off, which leaves
+    out {listed(too_rare)}.""",
 )
 for (title, found), gain in zip(
     by_disease.items(), from_word2vec.values(), strict=True
@@ -487,7 +499,8 @@ for (title, found), gain in zip(
     say(f"""**In the {title},** on average,
     {in_words(lead, "the network", "the better bag of words")}, so the first claim
     {how_it_fares(lead)}. Word2vec changes the network's AUROC by {gain:+.3f}, so the second
-    {how_it_fares(gain)}.""")
+    {how_it_fares(gain)}. With all {len(names) - 1} diseases, the mean lead over bag of words is
+    {number(of_all[title], "+.3f")}.""")
 
 # %% [markdown] tags=["any-data"]
 # ## What we learned

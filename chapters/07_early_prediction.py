@@ -134,6 +134,11 @@ def cases(result):
     return study.privacy.count(int(result.cohort.labels.sum()))
 
 
+shortness = {  # a “model” that gives a higher risk to a shorter record
+    (name, days): one.score(-one.rows["events"].to_numpy().astype(float))["auroc"]
+    for name, by_days in matched.items()
+    for days, one in by_days.items()
+}
 theirs = published("che_table_3")
 show_table(
     {"disease and hold-off": f"{name}, {days} days", "cases": cases(result)}
@@ -144,6 +149,7 @@ show_table(
         )
         for metric, title in {"accuracy": "accuracy", "auroc": "AUROC"}.items()
     }
+    | {"AUROC of shortness": shortness[name, days]}
     for name, by_days in matched.items()
     for days, result in by_days.items()
 )
@@ -154,11 +160,17 @@ for name, by_days in matched.items():
     if first < last:
         say(f"""For {name}, the network's AUROC goes from {by_days[first][CNN]["auroc"].value:.3f}
         at {first} days to {by_days[last][CNN]["auroc"].value:.3f} at {last} days.""")
+    if shortness[name, last].low > 0.5:
+        say(f"""At {last} days, the shortness of a record alone scores
+        {shortness[name, last].value:.3f}. The hold-off has shortened the cases' records and not the
+        controls', which undoes the matching.""")
 
 # %% [markdown]
-# In the paper the score falls as the hold-off grows, and the paper makes some claims about how
-# little it falls. We judge them as in {doc}`06_onset`. The test patients differ a little between
-# hold-offs, so these intervals treat them as separate samples, which leans towards “cannot tell”.
+# In the paper the score is lower at 180 days than at none, and the paper makes some claims about
+# how little it falls. We judge them as in {doc}`06_onset`. The test patients differ between
+# hold-offs, so these intervals treat them as separate samples, which leans towards “cannot tell”. A
+# hold-off also drops cases, so a fall may come from who is left, and not from what is hidden.
+# {doc}`11_audit` checks that.
 
 # %%
 verdicts = [row for name, found in matched.items() for row in early_claims(name, found)]
@@ -252,16 +264,16 @@ if in_paper[180].value > in_paper[0].value:
 # and differ somewhat from these.
 
 # %% tags=["any-data"]
-show_table(
-    {"the network's AUROC": name.removeprefix("MEPS ")}
-    | {
-        f"{design}, {days} days": found["cnn"].value if found else None
-        for design in ("paper", "prospective")
-        for days in (0, 90, 180)
-        for found in [record.estimates(name, at_holdoff(design, days))]
-    }
-    for name in record.diseases("paper")
-)
+for design in ("paper", "prospective"):
+    show_table(
+        {f"the network's AUROC, {design} design": name.removeprefix("MEPS ")}
+        | {
+            f"{days} days": found["cnn"].value if found else None
+            for days in (0, 90, 180)
+            for found in [record.estimates(name, at_holdoff(design, days))]
+        }
+        for name in record.diseases("paper")
+    )
 
 # %% [markdown] tags=["any-data"]
 # ## What we learned
@@ -286,18 +298,17 @@ print(next(days for days in range(365) if "dx10:R600" not in input_at(days)), "d
 # The input holds only the days strictly before onset minus the hold-off.
 
 # %% [markdown]
-# **2.** Does a short record give the cases away in this book's records? Use minus the number of
-# events as the risk.
+# **2.** How does the hold-off change the mean number of events in the cases' inputs, and in the
+# controls'?
 
 # %% tags=["solution", "hide-cell"]
-show_table(
-    {
-        "disease and hold-off": f"{name}, {days} days",
-        "AUROC": one.score(-one.rows["events"].to_numpy().astype(float))["auroc"],
-    }
-    for name, by_days in matched.items()
-    for days, one in by_days.items()
-)
+name, by_days = next(iter(matched.items()))
+for days, one in by_days.items():
+    means = one.cohort.rows.group_by("label").agg(pl.mean("events")).sort("label")
+    of_controls, of_cases = means["events"]
+    print(f"{days} days: cases {of_cases:.0f}, controls {of_controls:.0f}")
+
+# Both can rise, since the cases with short records leave. But only the cases lose events.
 
 # %% [markdown]
 # **3.** At the longest hold-off, let bag of words count only the last five events before the

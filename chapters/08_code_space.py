@@ -225,7 +225,7 @@ say_unsupported(["Too few codes can be shown for a map."] * (not groups), bool(g
 # %% [markdown]
 # Here are their maps after training, of up to 400 of the commonest codes. The menu changes the map.
 # Colours are ICD chapters, and pointing at a code names its own. An island is named only if its
-# chapter really clusters.
+# chapter really clusters, so a map may have no names at all.
 
 # %%
 label = study.names.label

@@ -25,7 +25,7 @@ size = None  # small, default or paper
 seed = None
 backend = None  # fast or keras
 network = SimpleNamespace()  # options of the network, such as network.filters
-motif_chapters = None  # such as "Respiratory, Neoplasms"
+motif_chapters = None  # such as "Neoplasms"
 
 # %% tags=["hide-input"] mystnb={"code_prompt_show": "Show the imports", "code_prompt_hide": "Hide"}
 from dataclasses import replace
@@ -176,7 +176,9 @@ write_csv(results, study.folder / "results" / "motifs.csv")
 # %% [markdown]
 # For each network we list the five strongest motifs for the outcome and the three strongest against
 # it. Beside each is the check on test patients: the rate of the outcome with the motif, minus the
-# rate without it. That is withheld if it would describe too few real patients.
+# rate without it. That is withheld if it would describe too few real patients. In a motif's name,
+# “+” joins its words and “2 ×” means that a word occurs twice. Codes are in any order, but a gap
+# word keeps its place between them.
 
 
 # %%
@@ -196,7 +198,8 @@ def show_motifs(title, network, motifs):
                 "difference in rate": difference if shown else "withheld",
             }
         )
-    show_table(rows)
+    unchecked = all(row["difference in rate"] == "withheld" for row in rows)
+    show_table(rows, "With every rate withheld, this is no evidence." * unchecked)
 
 
 ranked = {name: strongest(table, table.height) for name, table in mined.items()}
@@ -210,7 +213,7 @@ for name, table in ranked.items():
 # A motif has earned some trust when its difference has the same sign as its log odds, and an
 # interval that leaves out zero.
 #
-# Like the paper, we can ask for one {term}`ICD chapter` at a time. These are the strongest motifs
+# Like the paper, we can ask for one {term}`ICD chapter` at a time. We look for the strongest motifs
 # of two or more words in the first network, and they are to be judged in the same way.
 
 # %%
@@ -251,15 +254,19 @@ show_table(
     }
     for task, table in top.items()
 )
-lasting = sum(
-    passing(table.filter(pl.col("words").is_in(survivors[task])))
+lasting = [
+    motif["words"]
     for task, table in top.items()
-)
+    for motif in table.to_dicts()
+    if motif["passes"] and motif["words"] in survivors[task]
+]
+mixed = [words for words in lasting if len({w for w in words.split() if ":" in w}) > 1]
 
 # %% tags=["remove-input"]
-say(f"""The number of motifs that both pass and survive is {lasting}, out of
-{sum(map(len, top.values()))}. Only those confirm the paper's claim that the filters find patterns
-which predict the outcome. The others may be luck, or too rare to check on these test patients.""")
+say(f"""The number of motifs that both pass and survive is {len(lasting)}, out of
+{sum(map(len, top.values()))}. The others may be luck, or too rare to check on these test patients.
+The paper's claim is that filters find *combinations* of codes which predict the outcome, and the
+number of lasting motifs that hold two different codes is {len(mixed)}.""")
 
 # %% [markdown]
 # ## Table III: a filter reads a sentence
@@ -375,8 +382,9 @@ combined = confirmed.filter(pl.col("words").str.count_matches(":") > 1)
 
 # %% tags=["any-data", "remove-input"]
 say(f"""In all, {real.height} motifs recur, and {confirmed.height} of them pass on test patients in
-three seeds or more. The number of those that combine two codes is {combined.height}. The rest are
-single codes, or gap words that mark earlier returns, and a bag of words can count those too.""")
+three seeds or more. Among those {confirmed.height}, the number that combine two codes is
+{combined.height}. The rest are single codes, or gap words that mark earlier returns, and a bag of
+words can count those too.""")
 
 # %% [markdown] tags=["any-data"]
 # ## What we learned

@@ -164,9 +164,9 @@ show_figure(
     that the patients in a box get similar predictions. A pale box holds middling risks, or a mix
     of high and low.""",
 )
-say("""The paper sees a simpler boundary between high and low risk for the network. To measure
-that, we counted the patients whose nearest point lies on the other side of the median. A smaller
-share of them means a simpler boundary, and a share is withheld if it is of very few real
+say("""The paper sees a simpler boundary between high and low risk for the network. To measure that,
+we counted the patients whose nearest point lies on the other side of the median. A smaller share of
+them means a simpler boundary, and a share is withheld if it is so small that it is of very few real
 patients.""")
 show_table(
     {"view": view, "share on the boundary": share} for view, share in borders.items()
@@ -236,7 +236,7 @@ cost = (votes["network"] - direct["network"])["auroc"]
 # %% tags=["remove-input"]
 show_figure(intervals(panels, "AUROC"), f"How well each view foretells {task.name}.")
 say(f"""Here {in_words(lead, "the vote by patient vector", "the better vote by bag of words")}. So
-the paper's claim {how_it_fares(lead)}. And
+on this one split, the paper's claim {how_it_fares(lead)}. And
 {in_words(cost, "the vote by patient vector", "the network's own prediction")}.""")
 
 # %% [markdown]

@@ -185,7 +185,7 @@ def largest_fall(scores):
 #
 # We first walk through simulated records with the signal switched off. Everyone has the same chance
 # of an emergency and of diabetes, whatever their record says, so an honest study must find an AUROC
-# of 0.5.
+# of 0.5, give or take the luck of its sample.
 
 # %%
 say_simulated()
@@ -212,8 +212,8 @@ for name, (first, *_, last) in ends.items():
         )
     else:
         say(
-            """With this many intervals we ask for three standard errors before we blame a design,
-            and here the paper's design is closer to 0.5 than that."""
+            """The paper's design is too near 0.5 here for us to blame it. Among so many intervals,
+            one may miss 0.5 narrowly by luck."""
         )
 
 # %% [markdown]
@@ -248,12 +248,13 @@ for name, fall in falls.items():
     say(f"For {name}, {fall}.")
 
 # %% [markdown]
-# The test patients change from step to step, so a small move can be luck. A step can also raise the
-# score. Matching, for example, gives cases and controls the same age and length of record, so a
-# model cannot use those until the matching goes.
+# The test patients change from step to step, so a small move can be luck, and with few patients one
+# network can also train badly. A step can also raise the score. Matching, for example, makes cases
+# and controls alike in things such as length of record, so a model cannot use those until the
+# matching goes.
 #
-# How many patients do Deepr's flaws touch? The last two can be counted only if the records give
-# deaths, or have an end.
+# How many patients do Deepr's flaws touch? Controls who died or were lost can be counted only if
+# the records give deaths, or have an end.
 
 # %%
 sampled = [walk.paper for walk in walks if not walk.paper.too_small]
@@ -271,7 +272,7 @@ for task in sampled:
 # %% [markdown] tags=["any-data"]
 # ### The walks in public data
 #
-# Here are both walks on real people, as the mean of five seeds.
+# Here are both walks in the public data, as the mean of five seeds.
 
 # %% tags=["any-data"]
 say_recorded()
@@ -485,7 +486,7 @@ if gains:
 #   {cite:t}`charlson1987index`.
 # - **Regression** and **LightGBM** {cite:p}`ke2017lightgbm`, which is a sum of small decision
 #   trees, read the **full timeline**. That is every code, stay and visit with its date, and the
-#   patient's age and sex. It is more than the paper's network is given.
+#   patient's age and sex if they are known. It is more than the paper's network is given.
 # - **Deepr+** is the network of {doc}`12_beyond`, and reads the full timeline too.
 #
 # The **Brier score** is the mean squared error of the risks, so less is better.
@@ -634,7 +635,8 @@ if groups:
     say(f"The risks are measurably too high or too low in {misjudged} of these groups.")
 
 # %% [markdown]
-# Here is the same for readmission in the public data, as the mean of five seeds.
+# Here is the same for readmission in MEPS, with its files of age and sex, as the mean of five
+# seeds.
 
 # %%
 say_recorded()

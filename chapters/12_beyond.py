@@ -103,8 +103,8 @@ days_ago = timeline.now[0] - timeline.days[timeline.positions()]
 show_table(pl.DataFrame({"word": timeline[0], "days ago": days_ago}).tail(12), MADE_UP)
 
 # %% [markdown]
-# The patient's age and sex come with it, and so does the length of time for which they have been
-# observed, and any column that the `features` setting names.
+# The patient's age and sex come with it if they are known, and so does the length of time for which
+# they have been observed, and any column that the `features` setting names.
 #
 # ## Counts that fade
 #
@@ -220,8 +220,9 @@ leads = {
 # %% tags=["remove-input"]
 show_figure(
     intervals(panels, "AUROC"),
-    """AUROC on the same prospective test patients. In each panel the first three models read the
-    paper's sentence, and the last three read the full timeline.""",
+    """AUROC on the same prospective test patients, over five folds where cases are few. In each
+    panel the first three models read the paper's sentence, and the last three read the full
+    timeline.""",
 )
 
 # %% [markdown]
@@ -264,6 +265,8 @@ say(
     if needed
     else "No one part is clearly needed here."
 )
+if needed and (spare := [part for part in losses if part not in needed]):
+    say(f"It is not clearly worse without {listed(spare, ', or ')}.")
 
 # %% [markdown]
 # ## The model to keep
@@ -334,12 +337,12 @@ say(f"""These are means over {len(record.studies(PRETRAINING))} diseases and fiv
 Pre-training clearly helps {listed(helped) or "none of the three"}. When both are pre-trained,
 {in_words(like_for_like, "Deepr+", "the regression")}.
 {"So the gain belongs to the idea, and not to the network." * (like_for_like.sign <= 0)}""")
-say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. Among
-the people who were followed into 2013 to 2015 alone, it changes the AUROC of Deepr+ by
+say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. On
+later people, who played no part in that design, it changes the AUROC of Deepr+ by
 {later:+.3f}.""")
 
 # %% [markdown] tags=["any-data"]
-# {doc}`13_public_data` has each disease, and the ablation on real patients.
+# {doc}`13_public_data` has each disease, and the ablation in the public data.
 
 # %% [markdown] tags=["any-data"]
 # ## What we learned

@@ -60,7 +60,7 @@ study = open_study("public_data")
 #   for Healthcare Research and Quality. Each year it enrols a new **panel** of households, who
 #   report their care for two years. A stay has few codes, counts as unplanned if it began in the
 #   emergency room, and is never marked as a transfer. We study readmission in 2005 to 2012, when
-#   stays have exact dates. We study onset in 2005 to 2015, in the panels whose files we have in
+#   most stays have exact dates. We study onset in 2005 to 2015, in the panels whose files we have in
 #   full, and there the outcome is that a disease is **first recorded**, at a visit or in an
 #   interview. Our copy has no drugs, deaths or dates of leaving the survey.
 # - **Chile** is one hospital's discharges in 2023, from the open file *Grupos Relacionados por el
@@ -250,8 +250,9 @@ on_average = {
 
 # %% tags=["remove-input"]
 say(f"""Each added disease has at least {FEWEST_CASES} cases, of whom a seed tests about a fifth.
-The last row totals the cases, and averages the scores. On average,
-{standing("Deepr+", on_average)}. Its leads are {listed(map(format, on_average.values()))}.""")
+The counts are rounded means of the seeds. The last row totals the cases, and averages the scores.
+On average, {standing("Deepr+", on_average)}. Its leads are
+{listed(map(format, on_average.values()))}.""")
 
 # %% [markdown]
 # ### Can the risks be taken at their word?
@@ -275,13 +276,14 @@ wrong_slope = [name for name, one in slopes.items() if not one.low <= 1 <= one.h
 wrong_level = [name for name, one in levels.items() if one.sign]
 
 # %% tags=["remove-input"]
-say(f"""The slope of Deepr+ is clearly off for {listed(wrong_slope) or "no study"}, and its
-intercept for {listed(wrong_level) or "no study"}.""")
+for part, wrong in {"slope": wrong_slope, "intercept": wrong_level}.items():
+    verdict = f"clearly off for {listed(wrong)}" if wrong else "never clearly off"
+    say(f"The {part} of Deepr+ is {verdict}.")
 
 # %% [markdown]
 # ### What carries Deepr+?
 #
-# This is the {term}`ablation` of {doc}`12_beyond`, on real readmissions.
+# This is the {term}`ablation` of {doc}`12_beyond`, on readmissions in the public data.
 
 # %%
 ablations = {
@@ -307,6 +309,14 @@ show_figure(
     """What Deepr+ loses without each part. A part matters if its interval lies left of the
     dashes.""",
 )
+for name, losses in ablations.items():
+    needed = listed((part for part, loss in losses.items() if loss.sign < 0), ", or ")
+    verdict = (
+        f"clearly worse without {needed}"
+        if needed
+        else "clearly in need of no one part"
+    )
+    say(f"For {name}, Deepr+ is {verdict}.")
 added = listed(f"{gain:+.3f} for {name}" for name, gain in convolutions.items())
 say(f"""The convolutions add {added}. The claim that they help {where_it_holds(convolutions)}.
 The counting path alone does nearly as well, so we keep just one small network beside it.""")

@@ -193,7 +193,8 @@ leads = {title: (result[PLUS] - result[name])["auroc"] for name, title in newer.
 # %% tags=["remove-input"]
 show_figure(
     intervals({task.name: panel}, "AUROC"),
-    "Prospective AUROC of six models that read the same timelines.",
+    """Prospective AUROC of six models on the same timelines. The sequence models read only the last
+    100 words, and only Deepr+ is pre-trained.""",
 )
 say(f"By paired differences, {standing('Deepr+', leads)}.")
 

@@ -65,7 +65,7 @@ leads = {
         " in ".join(t.split(" ", 1)[::-1]): record.lead(t, design) for t in tasks
     }
     | {
-        "the mean of many diseases": record.lead(
+        f"the mean of {record.averaged} diseases": record.lead(
             MEAN_OF_DISEASES, at_holdoff(design, 0)
         )
     }
@@ -79,7 +79,7 @@ show_figure(
 say(f"""**Do the networks beat a bag of words?** Both papers claim that they do. In the papers' own
 designs, that claim {where_it_holds(leads["paper design"])}. In the prospective design, Deepr's lead
 in MEPS is {record.lead(meps)}, and that of Che's network over many diseases is
-{leads["prospective design"]["the mean of many diseases"]}. MEPS is a weak test for readmission,
+{record.lead(MEAN_OF_DISEASES, at_holdoff("prospective", 0))}. MEPS is a weak test for readmission,
 however. A convolution looks for codes that stand side by side, and the number of codes in the
 typical input there is {record.about["median_words"][meps]:g}.""")
 
@@ -106,7 +106,7 @@ newer = {
 say(f"""**Newer methods add little at this size.** Deepr+ is first trained on everything else in the
 records. Over {len(record.studies(PRETRAINING))} diseases,
 {in_words(gain, "it", "that regression")}, but the regression catches up if it is given the same
-head start. For readmission in MEPS, {standing("it", newer)}. We designed Deepr+ after exploring
+head start. For readmission in MEPS, {standing("Deepr+", newer)}. We designed Deepr+ after exploring
 MEPS, which may flatter it.""")
 
 # %% [markdown]

@@ -10,6 +10,7 @@ from deeprlib.book.markup import figure_html, table_html
 from deeprlib.book.page import listed, say, standing
 from deeprlib.cohorts.folds import MIN_PATIENTS, rarer_outcome
 from deeprlib.evaluation.clinical import risk_bins, subgroups, top_precision
+from deeprlib.evaluation.metrics import number
 from deeprlib.evaluation.privacy import Privacy
 from deeprlib.paths import BOOK
 from deeprlib.plots.performance import calibration_plot
@@ -43,9 +44,10 @@ def keep_and_summarise(task: Task, rivals: Comparison, *networks: Tuned) -> None
         page = f"<h3>{escape(task.outcome.capitalize())}</h3>{_paragraph(kept)}"
     else:
         say(f"""**Saved.** The model of {task.outcome} is {_name(kept.card.model)}. Calibration
-        multiplied its log odds by {kept.card.slope:.2f}. That factor comes from patients outside
-        the test set, so it need not match the slope on the test set. The book's first page sums up
-        the last model that is saved for each task.""")
+        multiplied its log odds by {kept.card.slope:.2f} and added
+        {number(kept.card.intercept, ".2f")}. Those come from patients outside the test set, so they
+        need not match the faults seen there. The book's first page sums up the last model that is
+        saved for each task.""")
         page = summary(on_test_patients(task, kept, rivals), task.study.privacy)
     with replacing(task.study.folder / "summaries" / f"{task.cohort.task}.html") as partial:
         partial.write_text(page, "utf-8")
@@ -67,7 +69,7 @@ def write_report(evidence: Evidence, path: Path) -> None:
 def summary(evidence: Evidence, privacy: Privacy) -> str:
     """HTML, in which every figure is of the saved model on the same test patients."""
     sections = {"Whose data": _data, "The outcome": _outcome, "The model": _model}
-    if evidence.result.rows.select(rarer_outcome()).item() >= max(privacy.min_patients, 2):
+    if _can_be_scored(evidence, privacy):
         sections |= {
             "How well it ranks": _ranking,
             "Whether its risks can be taken at their word": _calibration,
@@ -82,6 +84,10 @@ def summary(evidence: Evidence, privacy: Privacy) -> str:
     ]
     title = f"<h3>{escape(_title(evidence))}</h3>"
     return f'<div class="deepr-summary">{title}<div>{"".join(parts)}</div></div>'
+
+
+def _can_be_scored(evidence: Evidence, privacy: Privacy) -> bool:
+    return evidence.result.rows.select(rarer_outcome()).item() >= max(privacy.min_patients, 2)
 
 
 def _title(evidence: Evidence) -> str:
@@ -141,8 +147,9 @@ def _outcome(evidence: Evidence, _: Privacy) -> Iterator[str]:
         kind = "an unplanned stay" if records.knows_unplanned else "any stay, planned or not,"
         text = f"""A prediction is made at each discharge, alive, that was followed for
         {card.horizon_days} more days. The outcome is {kind} that starts in that time. A stay
-        that begins within 12 hours, or within 24 as a marked transfer, is not a return. A
-        death with no return counts as no outcome."""
+        that begins within 12 hours, or within 24 as a marked transfer, is not a return."""
+        if records.patients["death"].count():
+            text += " A death with no return counts as no outcome."
     else:
         text = f"""The outcome, and who is predicted, come from your own label table. Its
         predictions are made {card.moment or "on days that follow no stay or visit"}."""
@@ -164,10 +171,14 @@ def _model(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     if evidence.validating:
         text += " It learned from simulated patients." * card.simulated
         text += f" It was trained on {card.data_name}." * bool(card.data_name)
-    yield _paragraph(f"""{text} Every figure below comes from
-    {privacy.count(rows["patient_id"].n_unique())} test patients, who played no part in fitting,
+    yield _paragraph(f"""{text} It is tested here on
+    {privacy.count(rows["patient_id"].n_unique())} patients, who played no part in fitting,
     choosing or calibrating it. The outcome followed {privacy.count_rows(rows.filter(label=1))} of
-    their {privacy.count_rows(rows)} predictions.""")
+    their {privacy.count_rows(rows)} predictions.
+    {"That is too few to score it." * (not _can_be_scored(evidence, privacy))}""")
+    if not (evidence.validating or privacy.private) and evidence.task.pooled:
+        yield _paragraph("""These patients are one fold of five. The chapters average all five, so
+        their figures differ from this page's, and are more precise.""")
     yield _bullets(evidence.notes) if evidence.notes else ""
 
 
@@ -197,6 +208,8 @@ def _calibration(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     faults = [f"too {'low' if intercept.sign > 0 else 'high'} overall"] * bool(intercept.sign)
     faults += ["too extreme"] * (slope.high < 1) + ["too close together"] * (slope.low > 1)
     verdict = f"are {listed(faults)}" if faults else "show no clear fault"
+    if not faults and slope.high - slope.low > 1:
+        verdict = "have too few outcomes to be judged"
     yield _paragraph(f"""The risks {verdict}. Their mean is {result.risks[key].mean():.1%}, and the
     outcome's rate {privacy.rate_of(result.rows)}. The calibration slope is {slope:.2f}, where 1 is
     right, and the intercept {intercept:.2f}, where 0 is right.""")
@@ -210,6 +223,8 @@ def _calibration(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     bins = {
         n: risk_bins(result.labels, result.risks[k], ids, 10, least=least) for n, k in shown.items()
     }
+    if min(map(len, bins.values())) < 2:
+        return
     yield figure_html(
         calibration_plot(bins),
         "Each point is a group of like risks. On the dashed line, the risk is what happened.",
@@ -283,7 +298,7 @@ def _limits(evidence: Evidence, _: Privacy) -> Iterator[str]:
     yield _bullets(
         [
             *limits,
-            "Care that these records miss, such as a stay at another hospital, counts as none.",
+            "Care that these records miss counts as none. One hospital's records miss the others'.",
             "A high risk does not show that acting on it helps, and a code that raises the risk "
             "need not cause the outcome.",
             "This is no approval for clinical use.",

@@ -62,7 +62,9 @@ def inspect_networks(
             break
         task.folds = task.folds[:1]
         if task.too_small:
-            reasons.append(task.too_small)
+            reasons.append(
+                f"We look inside the network of one fold, and one fold has too few cases of {name}."
+            )
         else:
             found[name] = Inspected.of(task, task.network(embedding="trained"))
     return found, reasons

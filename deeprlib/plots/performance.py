@@ -88,13 +88,16 @@ def trends(
 ) -> Figure:
     """For each panel and each named series, an estimate at several values of `across`."""
     figure, axes = new_figure(0.8 + 2.3 * len(panels), len(panels), squeeze=False, sharey=True)
+    places = sorted(
+        {at for series in panels.values() for points in series.values() for at in points}
+    )
     for axis, (title, series) in zip(axes[:, 0], panels.items(), strict=True):
         for (name, points), colour, marker in zip(series.items(), PALETTE, MARKERS, strict=False):
             if points:
                 value, low, high = zip(*points.values(), strict=True)
                 axis.plot(list(points), value, marker=marker, color=colour, label=name)
                 axis.fill_between(list(points), low, high, color=colour, alpha=0.12, linewidth=0)
-        axis.set_xticks(sorted({at for points in series.values() for at in points}))
-        axis.set(title=title, xlabel=across, ylabel=measure)
+        axis.sharex(axes[0, 0])
+        axis.set(title=title, xticks=places, xlabel=across, ylabel=measure)
     shared_legend(figure)
     return figure

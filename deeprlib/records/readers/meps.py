@@ -28,6 +28,7 @@ MONTH_END = 28
 REMARKS = (
     "A stay counts as unplanned if it began in the emergency room.",
     "A disease's onset is the day on which it was first recorded, at a visit or in an interview.",
+    "Observation ends with a person's last year in the files, unless they give an earlier day.",
 )
 
 
@@ -166,7 +167,11 @@ def _read_stays(path: Path, options: ReadOptions, ledger: Ledger) -> tuple[pl.Da
     discharged = pl.coalesce(end, admitted + nights, _date("ipend", pl.lit(15)))
     inferred = (start.is_null() | end.is_null()) & admitted.is_not_null()
     ledger.note(stays, inferred, "stay dated from its nights, or from the 15th of its month")
-    ledger.note(stays, pl.col("emerroom").is_null(), "stay of unknown route, taken as planned")
+    ledger.note(
+        stays,
+        pl.col("emerroom").is_null(),
+        "stay that may have begun in the emergency room, taken as planned",
+    )
     return stays.select(
         "patient_id",
         "admission_id",
