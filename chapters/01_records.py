@@ -81,8 +81,8 @@ show_table(example.patients, MADE_UP)
 
 # %% [markdown]
 # Real exports hold impossible rows. The example has one on purpose: patient D has a stay that ends
-# before it starts. The library drops such rows, and counts them in a **ledger**, so that none
-# vanishes unnoticed.
+# before it starts. The library has already dropped it from the table above. It drops all such rows,
+# and counts them in a **ledger**, so that none vanishes unnoticed.
 
 # %%
 dict(example.ledger.dropped)
@@ -193,9 +193,10 @@ if names:
 # treatments. For the chapters on the onset of disease the book also simulates **insurance claims**,
 # which follow people through their visits to the doctor and their prescriptions.
 #
-# The simulator knows the true risk at each discharge, so it can tell us the best score that any
-# model could reach. Real data never can. But its numbers are plausible guesses, and a model that
-# wins on them has won nothing in medicine.
+# The simulator knows the true risk at each discharge, so it gives a ceiling that no model can pass.
+# Models may fall well short of it, since it uses facts that the records omit. And the simulator's
+# numbers are only plausible guesses, so a model that wins on its patients has won nothing in
+# medicine.
 #
 # ## What we learned
 #

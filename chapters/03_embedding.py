@@ -81,7 +81,7 @@ word2vec.wv["angina"].round(2)
 # by the **cosine** of the angle between two vectors, which is 1 for the same direction and 0 for a
 # right angle:
 #
-# $$S(w, v) = \frac{x_w^\top x_v}{\lVert x_w \rVert \, \lVert x_v \rVert}.$$
+# $$S(w, v) = \frac{x_w \cdot x_v}{\lVert x_w \rVert \, \lVert x_v \rVert}.$$
 
 # %%
 words = ["angina", "infarct", "ecg", "stent", "caesarean", "forceps", "labour", "birth"]

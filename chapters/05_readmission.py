@@ -273,7 +273,7 @@ the paper's main claim {how_it_fares(in_paper)} on these patients.""")
 
 # %% [markdown]
 # The table gives no accuracy for the prospective design, because it would mislead. The paper design
-# makes half of the rows readmissions. In real life far fewer are, so a model that never predicts
+# labels half of the rows 1. In real life far fewer are, so a model that never predicts
 # one already gets most rows right.
 #
 # A comparison can also give its results as a tidy table, which seaborn can draw.
@@ -341,7 +341,8 @@ for design, found in {"paper": in_accuracy, "prospective": effects}.items():
     say(f"""In the {design} design, gap words {in_counts} the bag of counts, and they {in_deepr}
     Deepr. Vectors from word2vec {from_word2vec} Deepr, and phrases in coded order {coded} it.""")
 if in_accuracy["Gap words, in Deepr"].sign > 0:
-    say("So the paper's finding that gap words do not help Deepr does not hold here.")
+    say("""So, in the paper's own design, its finding that gap words do not help Deepr does not hold
+    here.""")
 
 # %% [markdown]
 # Each network was trained only once, and these intervals leave out the luck of training. With few

@@ -324,9 +324,9 @@ leads = {disease: one.lead(CNN, BASELINES) for disease, one in results.items()}
 
 # %% tags=["remove-input"]
 for disease, lead in leads.items():
-    say(f"""For {disease}, the baseline with the highest AUROC is “{label(strongest[disease])}”,
-    and {in_words(lead, "the network on word2vec", "it")}. The claim that the network is best
-    {how_it_fares(lead)} here.""")
+    say(f"""For {disease}, the one of Table 1's baselines with the highest AUROC is
+    “{label(strongest[disease])}”, and {in_words(lead, "the network on word2vec", "it")}. The claim
+    that the network beats them all {how_it_fares(lead)} here.""")
 
 # %% [markdown]
 # ## Table 2: learned vectors against counts
@@ -354,7 +354,8 @@ for disease, gain in gains.items():
 # are positive. We say that it **holds** if all their intervals lie above zero, and that it **does
 # not hold** if one lies wholly below. Otherwise we cannot tell. Two claims are looser: “among the
 # best” and “loses little” allow a small shortfall, so for them, minus that amount takes the place
-# of zero in both rules.
+# of zero in both rules. “What word2vec adds” is the regression on vectors minus the better bag of
+# words, and “what the network adds” is the network minus the regression on vectors.
 
 # %%
 verdicts = [row for name, one in results.items() for row in onset_claims(name, one)]
@@ -408,6 +409,9 @@ show_figure(
     intervals(panels, "AUROC", reference=ceilings),
     "AUROC in the prospective design.",
 )
+if ceilings:
+    say("""The dashes are the AUROC of the simulator's true risk. That uses stages of disease which
+    no record shows, so it is a ceiling and not a goal.""")
 for name, lead in in_use.items():
     say(f"""For {name}, at the landmark,
     {in_words(lead, "the network", "the better bag of words")}.""")

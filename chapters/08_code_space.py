@@ -108,8 +108,8 @@ show_figure(
     cluster_map(points, meps.chapters),
     f"""A map of real diagnoses, with islands for the parts of the body. It is our version of
     Deepr's Figure 3. Each point is a diagnosis that at least {FEWEST_PATIENTS} people in MEPS had.
-    The small grey dots belong to chapters that have no colour, such as infections and
-    check-ups.""",
+    A colour with no name is a chapter that forms no island. The small grey dots belong to chapters
+    that have no colour, such as infections and check-ups.""",
     wide=True,
 )
 
@@ -255,7 +255,8 @@ for title, space in groups.items():
         verdicts[title] = after[0] > after[1].high
     rows.append(row | {"neighbours kept": f"{space.neighbours_kept():.0%}"})
 show_table(rows)
-least_kept = min(space.neighbours_kept() for space in groups.values())
+most_moved = min(groups.values(), key=lambda space: space.neighbours_kept())
+least_kept, turned = most_moved.neighbours_kept(), np.median(most_moved.self_cosines())
 
 # %% tags=["remove-input"]
 say(f"""The trained vectors follow ICD more than luck would explain in {sum(verdicts.values())} of
@@ -264,8 +265,9 @@ say(f"""The paper also claims that training hardly moves the vectors. We take th
 of the neighbours are kept. The lowest share in the table is {least_kept:.0%}, so the claim
 {"holds" if least_kept >= 0.8 else "fails for at least one set of codes"}.""")
 if least_kept < 0.8:
-    say("""That is a strict test. If word2vec had little to read, a code's nearest codes are almost
-    tied, and a small move is enough to change them.""")
+    say(f"""That is a strict test, since a small move can change neighbours that were almost tied.
+    In that row, the median cosine of a code with its own old vector is {turned:.2f}, where 1 would
+    mean no turn at all.""")
 
 # %% [markdown]
 # Last, we put the three questions of Table II to these networks. If a network lacks one of the
@@ -289,7 +291,7 @@ for task, kinds in spaces.items():
 
 # %% [markdown]
 # These neighbours come from the vectors after training, so two codes can be near because they occur
-# together, or because they move the risk in the same way.
+# together, or because they move the risk in the same way. A rare code can also be near by chance.
 
 # %% [markdown] tags=["any-data"]
 # ## What we learned

@@ -272,26 +272,28 @@ number of lasting motifs that hold two different codes is {len(mixed)}.""")
 # ## Table III: a filter reads a sentence
 #
 # The paper's Table III shows how a filter responds along a sentence. We take our two strongest
-# motifs, each with the filter that responds to it most. Among the test sentences that hold the
-# motif, we find the one that excites that filter most.
+# motifs, each with the filter that responds to it most. Among the test sentences in which that
+# motif wins the filter's pooling, we find the one that excites that filter most.
 
 # %%
 sentences, rows = inspected.part("test")
 model, excerpts = inspected.model, {}
+explainer = Explainer.around(model, inspected.part("train")[0])
+findings = explainer.findings(sentences[:4000])
 for unit, words in ranked[name].select("filter", "words")[:2].rows():
-    holders = occurrences(model.encode(sentences), [words], max(model.widths))["row"]
+    holders = findings.filter(filter=unit, words=words)["row"].to_numpy()
     if len(holders):
         title = f"Filter {unit}: {study.names.motif(words)}"
-        excerpts[title] = strongest_excerpt(model, sentences[holders.to_numpy()], unit)
+        excerpts[title] = strongest_excerpt(model, sentences[holders], unit)
 
 # %% tags=["remove-input"]
 with single_patients(privacy, pages / "responses.html"):
     if excerpts:
         show_figure(
             response_bars(excerpts, study.names),
-            """Our version of Deepr's Table III. Read each sentence downwards. A bar is the
-            filter's response to the window that is centred on that word, and the words of the
-            winning window are red.""",
+            """Our version of Deepr's Table III. Read each sentence downwards. A bar is the filter's
+            response to the window that is centred on that word, and the winning window is shaded
+            red.""",
         )
 
 # %% [markdown]
@@ -306,11 +308,11 @@ with single_patients(privacy, pages / "responses.html"):
 #
 # $$\text{log odds} = \Big(b + \sum_f v_f \mu_f\Big) + \sum_f v_f \, (\bar z_f - \mu_f).$$
 #
-# The bracket is the log odds of the usual patient. Each further term comes from one window, and so
-# belongs to one motif. Nothing is approximated, which we check for a test patient at high risk.
+# The bracket is the log odds of the usual patient. Each further term belongs to one filter. If that
+# filter responds more than usual, its winning window names the motif behind the term. Nothing is
+# approximated, which we check for a test patient at high risk.
 
 # %%
-explainer = Explainer.around(inspected.model, inspected.part("train")[0])
 log_odds = inspected.model.decision_function(sentences)
 chosen = np.argsort(log_odds)[int(0.98 * len(log_odds))]
 parts = explainer.contributions(sentences[[chosen]])
@@ -390,7 +392,8 @@ words can count those too.""")
 # ## What we learned
 #
 # - A network always offers motifs, even on noise. Check them on new patients, and with new seeds.
-# - Deepr's log odds split exactly among its motifs.
+# - Deepr's log odds split exactly among its filters, and a filter that responds more than usual
+#   points to a motif.
 # - A motif describes the model, and at best an association. It is not a cause, since a code can
 #   raise the risk because of who is given it.
 #
@@ -425,7 +428,7 @@ print(f"{passing(inside)} pass, against {passing(top[name])} on test patients")
 
 # %% tags=["solution", "hide-cell"]
 frequent = strongest(mined[name].sort("patients", "words", descending=True), 20)
-print(f"{passing(checked(inspected, frequent))} of {frequent.height} pass")
+print(f"{passing(checked(inspected, frequent))} pass, against {passing(top[name])}")
 
 # A common motif has a narrow interval, so it can pass with an effect that is too small
-# to matter.
+# to matter. But its effect can also be too weak to pass.

@@ -152,10 +152,12 @@ with single_patients(privacy, pages / "map.html"):
 
 # %%
 boxes = {view: map_cells(points, ranks) for view, (points, ranks) in maps.items()}
-borders = {
-    view: privacy.rate(int(on_a_border(points, ranks > 0.5).sum()), len(ranks))
+on_border = {
+    view: int(on_a_border(points, ranks > 0.5).sum())
     for view, (points, ranks) in maps.items()
 }
+borders = {view: privacy.rate(count, len(mapped)) for view, count in on_border.items()}
+simpler = "is" if on_border["network"] < on_border["counts"] else "is not"
 
 # %% tags=["remove-input"]
 show_figure(
@@ -171,6 +173,7 @@ patients.""")
 show_table(
     {"view": view, "share on the boundary": share} for view, share in borders.items()
 )
+say(f"On these maps, the network's boundary {simpler} the simpler one.")
 
 # %% [markdown]
 # A tidy boundary, however, would show only that a model agrees with itself. The network's risk is
@@ -179,8 +182,8 @@ show_table(
 # ## Looking up similar patients
 #
 # Now we search the full vectors, among the training patients. We take one row of each, so that no
-# one person can fill a list. Here are the three who are nearest to the mapped patient whom the
-# network thinks most at risk.
+# one person can fill a list. Our query is the mapped patient whom the network thinks most at risk,
+# and under it we list the three nearest in each view.
 
 # %%
 voters = train[one_row_each(rows[train], study.seed)]

@@ -128,7 +128,7 @@ show_table(his.select("index_time", "readmitted"), MADE_UP)
 FLAWS = {
     "Label the discharge": "patients were labelled, and not their discharges",
     "Allow a case's last discharge": "a case's discharge always had a later stay",
-    "Heed death and follow-up": "those who died or were lost counted as not readmitted",
+    "Heed death and follow-up": "those who died in hospital, or were lost, were kept",
     "Take every patient": "half of the sample had the outcome",
     "Take every discharge": "one discharge was drawn, after all were known",
     "Cut the controls too": "only the cases' records were cut short",
@@ -195,6 +195,12 @@ ends = {
     name: [result[NETWORK]["auroc"] for result in steps.values() if result]
     for name, steps in from_nothing.items()
 }
+lucky = [
+    f"“{model}” for {name}"
+    for name, steps in from_nothing.items()
+    for model, found in [*aurocs(steps).values()][-1].items()
+    if not found.low <= 0.5 <= found.high
+]
 
 # %% tags=["remove-input"]
 show_figure(
@@ -203,6 +209,9 @@ show_figure(
     distance from the dashed line was made by the design, though about one interval in twenty
     misses it by luck.""",
 )
+if lucky:
+    say(f"""In the last step, {listed(lucky)} misses 0.5. A miss that is luck goes away with another
+    `seed`, and one that the design made does not.""")
 for name, (first, *_, last) in ends.items():
     say(f"""For {name}, the network scores {first} in the paper's design and {last} in the
     prospective one.""")
@@ -254,7 +263,8 @@ for name, fall in falls.items():
 # matching goes.
 #
 # How many patients do Deepr's flaws touch? Controls who died or were lost can be counted only if
-# the records give deaths, or have an end.
+# the records give deaths, or have an end. A death after discharge counts as no readmission in both
+# designs.
 
 # %%
 sampled = [walk.paper for walk in walks if not walk.paper.too_small]
@@ -272,7 +282,8 @@ for task in sampled:
 # %% [markdown] tags=["any-data"]
 # ### The walks in public data
 #
-# Here are both walks in the public data, as the mean of five seeds.
+# Here are both walks in the public data, as the mean of five seeds. Each seed tests one fifth of
+# the patients, so the ends differ somewhat from the figures in {doc}`13_public_data`.
 
 # %% tags=["any-data"]
 say_recorded()
@@ -306,6 +317,7 @@ for name, fall in real_falls.items():
 # also stop each record at onset. We try all three, if the records support Che's design.
 
 # %%
+say_source(study.records("claims"), privacy)
 matched, leaks = [task for task in sampled if task.rules], {}
 say_unsupported(["These records do not, so both checks are empty."] * (not matched))
 for task in matched:
@@ -452,6 +464,7 @@ print(f"all in one list: {together:.3f}\nmean of the folds: {apart:.3f}")
 # this book's records, and train the network again from other seeds.
 
 # %%
+say_source(task.records, privacy)
 test = task.folds[0].test
 first_fold = result.on(np.arange(len(test)), task.bags_of_words())
 runs = [Inspected(task, result.tuned[cnn][0].model, task.sentences)]
@@ -516,7 +529,7 @@ if LACE in candidates and "emergency" not in task.records.events["setting"]:
 # %% [markdown]
 # ## Would acting on it help?
 #
-# To check {term}`calibration` we regress the outcome on each model's log odds. The **slope** should
+# We check {term}`calibration` as in {doc}`05_readmission`. The **slope** should
 # be 1, and less means that the risks are too extreme. The **intercept** should be 0, and less means
 # that they are too high. A ward that can follow up only a tenth of its patients cares more about
 # the {term}`precision` among that tenth.
@@ -571,7 +584,7 @@ if min(map(len, bins.values())) >= FEWEST_BINS:
     )
     say(f"""For someone who acts at a risk of {threshold.item():.0%}, the highest curve is that of
     “{best}”, though a small lead may be luck. Its net benefit is {number(benefits[best], ".1f")},
-    which is like finding that many outcomes in every 100 patients with no false alarms.""")
+    which is like finding that many outcomes in every 100 predictions with no false alarms.""")
 else:
     say("There are too few test patients to draw net benefit from groups of them.")
 
@@ -628,11 +641,17 @@ for trait, members, _ in traits:
         )
 needs = f"A group needs {MIN_PATIENTS} patients with each outcome to be listed."
 show_table(groups, needs if traits else "These records give no sex or age.")
-misjudged = sum(bool(row["intercept"].sign) for row in groups)
+misjudged = [
+    f"too {'low' if row['intercept'].sign > 0 else 'high'} for {row['group']}"
+    for row in groups
+    if row["intercept"].sign
+]
 
 # %% tags=["remove-input"]
-if groups:
-    say(f"The risks are measurably too high or too low in {misjudged} of these groups.")
+if misjudged:
+    show_table({"the risks are measurably": fault} for fault in misjudged)
+elif groups:
+    say("The risks are not measurably too high or too low in any of these groups.")
 
 # %% [markdown]
 # Here is the same for readmission in MEPS, with its files of age and sex, as the mean of five
@@ -668,6 +687,7 @@ expect that figure, and not the overall one.""")
 # without both. Deepr+ is pre-trained only on the days before that period.
 
 # %%
+say_source(task.records, privacy)
 cohort, periods = task.cohort, {}
 early, left_out = if_supported(split_by_time, cohort, timedelta(task.horizon_days))
 if early:
@@ -768,4 +788,5 @@ if both.risks:
     both.add(("shifted", ""), expit(odds))
     show_table([both.calibration(("shifted", ""))._asdict()])
 
-# A shift moves the intercept. It cannot mend the slope or the ranking.
+# A shift moves the intercept, though not always to 0, since the designs differ in more
+# than their rates. It cannot mend the slope or the ranking.

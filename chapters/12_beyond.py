@@ -15,7 +15,7 @@
 # fifty, nor last week's from last year's. And a study with 80 cases can teach a network very
 # little. In this chapter we mend both. We add a part that counts, and we first train that part on
 # everything else that happens in the records. We call the result **Deepr+**, and test it against
-# strong rivals that are told just as much.
+# strong rivals that read the same records.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
@@ -194,8 +194,8 @@ show_table(
 # ## A fair contest
 #
 # More information would help any model. So a logistic regression and LightGBM get the same
-# timelines, the same counts and the same word vectors, and each is tuned. One pre-training serves
-# all the tasks that share the same records.
+# timelines, the same counts and the same word vectors, and each is tuned. Only Deepr+ is
+# pre-trained here, and the last section gives the rivals that too.
 
 # %%
 tasks, reasons = supported_tasks(study, task_names(study))
@@ -241,7 +241,7 @@ for name, found in leads.items():
 
 # %% [markdown]
 # A lead over the paper's network may be just a lead in information. Only the regression and
-# LightGBM read what Deepr+ reads, so only they test the method.
+# LightGBM read what Deepr+ reads, so only they test the method, pre-training included.
 #
 # ## Which part does the work?
 #
@@ -337,9 +337,9 @@ say(f"""These are means over {len(record.studies(PRETRAINING))} diseases and fiv
 Pre-training clearly helps {listed(helped) or "none of the three"}. When both are pre-trained,
 {in_words(like_for_like, "Deepr+", "the regression")}.
 {"So the gain belongs to the idea, and not to the network." * (like_for_like.sign <= 0)}""")
-say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. On
-later people, who played no part in that design, it changes the AUROC of Deepr+ by
-{later:+.3f}.""")
+say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. We had
+explored the later years only for other purposes, and on the people of those years it changes the
+AUROC of Deepr+ by {later:+.3f}.""")
 
 # %% [markdown] tags=["any-data"]
 # {doc}`13_public_data` has each disease, and the ablation in the public data.

@@ -76,12 +76,15 @@ study = open_study("public_data")
 #   counts. We read it up to the end of 2009, after which its claims thin out.
 #
 # Given a folder of these data sets, the next cell computes everything again, which takes over an
-# hour. {doc}`commands` shows how to fetch them.
+# hour. {doc}`commands` shows how to fetch all but the Chilean one.
 
 # %%
 folder = study.settings.public_data
 record = compute_record(PublicData(study, folder)) if folder else Record.read()
-show_table({"data": name} | rows for name, rows in record.about["rows"].items())
+show_table(
+    ({"data": name} | rows for name, rows in record.about["rows"].items()),
+    "The rows of each set. UCI has its codes in the rows of its admissions.",
+)
 
 # %% [markdown]
 # Every study is run from five seeds. A seed decides who is sampled, how the patients are split, and
@@ -118,7 +121,8 @@ words = record.about["median_words"]
 # %% tags=["remove-input"]
 say(f"In the papers' own designs, the claim {where_it_holds(leads['paper'])}.")
 say(f"In the prospective design, it {where_it_holds(leads['prospective'])}.")
-say(f"""The last two rows are the simulated patients whose outcomes are pure chance. Bear in mind
+say(f"""The last two rows are the simulated patients whose outcomes are pure chance, where only the
+paper's design gives scores well above 0.5. DE-SynPUF's patients are not real either. Bear in mind
 that the median sentence for readmission has length {words["MEPS readmission"]:g} in MEPS, so a
 convolution has little to read there.""")
 
@@ -201,10 +205,11 @@ panels = {
     for name in readmissions
 }
 rivals = {"utilisation_lr": "the regression", "boosted_trees": "LightGBM"}
+with_bag = rivals | {"bow_binary": "the binary bag"}
 over_rivals = {
     name: {
         title: record.lead(name, model="deepr_plus", over=m)
-        for m, title in rivals.items()
+        for m, title in (rivals if name == LATER_PANELS else with_bag).items()
     }
     for name in [*readmissions, LATER_PANELS]
 }
@@ -212,7 +217,7 @@ over_rivals = {
 # %% tags=["remove-input"]
 show_figure(
     intervals(panels, "AUROC"),
-    "Prospective AUROC for readmission in each data set.",
+    "Prospective AUROC for readmission in each data set. DE-SynPUF is synthetic.",
 )
 
 # %%
@@ -223,7 +228,7 @@ show_table(
 )
 
 # %% tags=["remove-input"]
-for name in readmissions:
+for name in over_rivals:
     say(f"For {name}, {standing('Deepr+', over_rivals[name])}.")
 say(f"""The last row learns from the households that MEPS enrolled up to {1995 + LAST_EARLY_PANEL},
 and tests on those that it enrolled later.""")
@@ -363,8 +368,9 @@ The claim that pre-training helps with the diseases {how_it_fares(taught)}, with
 # ## What we learned
 #
 # - On public data, a well-made bag of words is hard to beat with either paper's network.
-# - In MEPS and UCI, giving a model the visits and other facts of care gains more than any choice of
-#   model does. The Chilean records hold little besides the codes of stays, and there it does not.
+# - For readmission in MEPS and UCI, giving a model the visits and other facts of care gains more
+#   than any choice of model does. The Chilean records hold little besides the codes of stays, and
+#   there it does not.
 # - With few cases, the seed can decide the winner, so one run is not a result.
 #
 # These data sets are not the papers'. A household's report is far thinner than a hospital's coding,

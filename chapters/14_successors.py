@@ -11,10 +11,11 @@
 #
 # Why not use a transformer?
 #
-# Since 2017, most networks for medical records have read them as sequences. In this chapter you
-# will meet three of them as short Keras models: a GRU, RETAIN and a small transformer. We also try
-# the improvement that both papers proposed, a convolution that knows about time. Then we ask how
-# many cases such a network needs before it is worth having.
+# Since the two papers, it has become usual to read a medical record with a network for sequences,
+# though some of those are older than Deepr. In this chapter you will meet three of them as short
+# Keras models: a GRU, RETAIN and a small transformer. We also try the improvement that both papers
+# proposed, a convolution that knows about time. Then we ask how many cases such a network needs
+# before it is worth having.
 
 # %% tags=["parameters"]
 from types import SimpleNamespace
@@ -72,10 +73,10 @@ study = open_study("successors")
 # first. With each word comes how many days ago it was written, and the number of its visit,
 # counting back from 0. Facts such as age and sex come separately.
 #
-# The start and the end of every model are the same. A word's vector is added to a vector for its
-# age in days, and some words are dropped at random during training. Then a function, `summarise`,
-# turns the words into one patient vector, and a logistic regression on that gives the log odds. The
-# models differ only in `summarise`.
+# The start and the end of every model are the same. A word's vector is added to a vector for how
+# long ago it was written, and some words are dropped at random during training. Then a function,
+# `summarise`, turns the words into one patient vector, and a logistic regression on that gives the
+# log odds. The models differ only in `summarise`.
 
 # %%
 show_source(Embedded, sequence_model)
@@ -117,9 +118,9 @@ show_source(transformer)
 # %% [markdown]
 # ## A convolution that knows about time
 #
-# Both papers end by suggesting that pooling should know about time. The second function below
-# multiplies each response by a weight that fades with its age, before it takes the maximum. Each
-# filter learns its own rate of fading, together with everything else.
+# Both papers end by suggesting that pooling should know about time. The function
+# `fading_convolution` multiplies each response by a weight that fades with its age, before it takes
+# the maximum. Each filter learns its own rate of fading, together with everything else.
 
 # %%
 show_source(filter_responses, convolution, fading_convolution)
@@ -165,8 +166,8 @@ for name, found in log_odds.items():
     print(f"{name}: AUROC {roc_auc_score(labels[test], found):.3f}")
 
 # %% [markdown]
-# Every patient has the same six meaningful words, so counts can only guess. Whatever the GRU scores
-# above 0.5, it has learned from their order.
+# Every patient has the same six meaningful words, so plain counts can only guess. Whatever the GRU
+# scores above 0.5, it has learned from their order.
 #
 # ## This book's records
 #
@@ -213,6 +214,7 @@ real_leads = {
     title: record.lead(meps, SUCCESSORS, "deepr_plus", name)
     for name, title in newer.items()
 }
+plain, best = real[MODEL_NAMES["convolution"]], max(real[MODEL_NAMES[m]] for m in newer)
 fading = record.lead(meps, SUCCESSORS, "fading_convolution", "convolution")
 
 # %% tags=["any-data", "remove-input"]
@@ -220,7 +222,8 @@ show_figure(
     intervals({meps: real}, "AUROC"),
     "Prospective AUROC for readmission in MEPS.",
 )
-say(f"""Here {standing("Deepr+", real_leads)}. As for time,
+say(f"""Here {standing("Deepr+", real_leads)}. The best of those three scores {best.value:.3f}, and
+a plain convolution on the same input {plain.value:.3f}. As for time,
 {in_words(fading, "pooling that fades", "plain pooling")}. So the papers' hope for it
 {how_it_fares(fading)} on these records, where both convolutions already see each word's age in its
 vector.""")
@@ -233,7 +236,8 @@ vector.""")
 # read the patients who were left out, so here Deepr+ goes without it.
 #
 # The first panel is real readmission. The second is the made-up records in which only order
-# matters.
+# matters. The regression is above chance there too, because counts that fade know roughly when each
+# word came.
 
 # %% tags=["any-data"]
 curves = {

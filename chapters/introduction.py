@@ -50,7 +50,8 @@ show_figure(
 #
 # All but one of these come from real patients in public data, chiefly the Medical Expenditure Panel
 # Survey (MEPS) of the US Agency for Healthcare Research and Quality, and one hospital in Chile.
-# They are the same in every copy of the book, and {doc}`13_public_data` has the detail.
+# They are the same in every copy of the book, and {doc}`13_public_data` has most of the detail. The
+# rest ends {doc}`06_onset`, {doc}`12_beyond` and {doc}`14_successors`.
 #
 # We score a model by its {term}`AUROC`, which is 0.5 for guessing and 1 for a perfect ranking of
 # the patients. Each figure is the mean of five runs, with its 95% interval in brackets. The **paper
@@ -94,7 +95,7 @@ found, chile = record.estimates(meps), record.estimates("Chile readmission")
 say(f"""**What a model is told can matter more than which model it is.** For readmission in MEPS,
 Deepr reads only hospital stays, and scores {found["cnn"].value:.3f}. A plain logistic regression
 scores {found["utilisation_lr"].value:.3f} if it reads the whole record, which includes visits to
-the doctor. Our own network, Deepr+, reads the same, and scores {found["deepr_plus"].value:.3f}. The
+the doctor. Our own network, Deepr+, reads it too, and scores {found["deepr_plus"].value:.3f}. The
 Chilean records hold no visits, and there the same three models score {chile["cnn"].value:.3f},
 {chile["utilisation_lr"].value:.3f} and {chile["deepr_plus"].value:.3f}.""")
 
@@ -125,6 +126,7 @@ MEPS, which may flatter it.""")
 # | look up a word | {doc}`glossary` |
 #
 # The book assumes a little machine learning and no medicine. Every result in it is computed, except
-# the papers' own, which are labelled as published. A note before each result says whose patients it
-# describes. When the book is given no records it simulates them, which shows that the code works
-# and not that the medicine does. Nothing here is fit for clinical decisions.
+# the papers' own, which are labelled as published. Coloured notes say whose patients the results
+# describe, and an exercise that goes on from a chapter's own fits uses this run's records. When the
+# book is given no records it simulates them, which shows that the code works and not that the
+# medicine does. Nothing here is fit for clinical decisions.

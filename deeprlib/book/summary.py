@@ -210,7 +210,8 @@ def _calibration(evidence: Evidence, privacy: Privacy) -> Iterator[str]:
     verdict = f"are {listed(faults)}" if faults else "show no clear fault"
     if not faults and slope.high - slope.low > 1:
         verdict = "have too few outcomes to be judged"
-    yield _paragraph(f"""The risks {verdict}. Their mean is {result.risks[key].mean():.1%}, and the
+    yield _paragraph(f"""Over all these patients, the risks {verdict}.
+    Their mean is {result.risks[key].mean():.1%}, and the
     outcome's rate {privacy.rate_of(result.rows)}. The calibration slope is {slope:.2f}, where 1 is
     right, and the intercept {intercept:.2f}, where 0 is right.""")
     shown = {"as saved": key}

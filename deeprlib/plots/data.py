@@ -36,7 +36,7 @@ def timelines(admissions: pl.DataFrame) -> Figure:
     for stay in admissions.iter_rows(named=True):
         label, colour, marker = styles[stay["unplanned"]]
         span: list[datetime] = [stay["admitted"], stay["discharged"]]
-        line = [patients.index(stay["patient_id"])] * 2
+        line = [patients.index(stay["patient_id"]) + (-0.12 if stay["unplanned"] else 0.12)] * 2
         axis.plot(span, line, color=colour, linewidth=4, marker=marker, markevery=[0], label=label)
     axis.set_yticks(range(len(patients)), [f"patient {name}" for name in patients])
     axis.set_ylim(len(patients) - 0.5, -0.5)

@@ -168,7 +168,8 @@ def _place_labels(
 ) -> None:
     """Put each label near its point, clear of the others and their lines, and over few points.
 
-    To hide every point is as bad as to move `cost` times the height of the panel.
+    To hide every point is as bad as to move `cost` times the height of the panel. A point
+    that a line strikes through counts for a quarter.
     """
     pixels, frame = axis.transData.transform(points), axis.get_window_extent()
     turns = np.exp(2j * np.pi * np.arange(16) / 16)
@@ -182,14 +183,16 @@ def _place_labels(
         )
         home = text.get_window_extent().padded(4)
         free = [
-            (crossed + hidden * cost + abs(step) / frame.height, n, place, line)
+            (crossed + (hidden + struck / 4) * cost + abs(step) / frame.height, n, place, line)
             for n, step in enumerate(steps)
             for place in [home.translated(step.real, step.imag)]
             if frame.count_contains(place.corners()) == 4 and not place.count_overlaps(taken)
             for line in [np.linspace(axis.transData.transform(at), place.corners().mean(0), 30)]
             for hidden in [place.count_contains(pixels) / len(pixels)]
+            for struck in [np.mean(cdist(line, pixels).min(axis=0) < 6)]
             for crossed in [
                 any(place.count_contains(old) or b.count_contains(line) for b, old in placed)
+                or any(cdist(line, old).min() < 5 for _, old in placed)
             ]
         ]
         if not free:

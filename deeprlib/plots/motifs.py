@@ -10,7 +10,7 @@ from deeprlib.evaluation.metrics import number
 from deeprlib.explain.contributions import ABSENT
 from deeprlib.explain.names import Names
 from deeprlib.explain.responses import Excerpt
-from deeprlib.plots.style import BLUE, GREY, INK, RED, new_figure, stacked, wrapped
+from deeprlib.plots.style import BLUE, GREY, INK, RED, new_figure, stacked, tint, wrapped
 
 NAMED_STEPS = 6
 
@@ -22,6 +22,8 @@ def response_bars(excerpts: Mapping[str, Excerpt], names: Names) -> Figure:
         places = range(len(excerpt.words))
         colours = [RED if place in excerpt.winning else "#bdbdbd" for place in places]
         axis.barh(places, excerpt.heights, 0.7, color=colours)
+        window = excerpt.winning.start - 0.5, excerpt.winning.stop - 0.5
+        axis.axhspan(*window, color=tint(RED, 0.12), linewidth=0, zorder=0)
         axis.set_yticks(places, [wrapped(names.word(w), 34, 2) for w in excerpt.words], size=8.5)
         axis.set(title=wrapped(title, 28), ylim=(len(places) - 0.5, -0.5))
     axis.set_xlabel("the filter's response")

@@ -32,7 +32,8 @@ def architecture(model: DeeprClassifier, sentence: list[str]) -> Figure:
         parsed = parse_word(word)
         colour = KIND_COLOURS[parsed[0]] if parsed else ORANGE
         axis.add_patch(Rectangle((place + 0.06, -2), 0.88, 4, color=tint(colour, 0.3)))
-        label = parsed[2][:11] if parsed else word
+        label = parsed[2] if parsed else word
+        label = label if len(label) <= 11 else f"{label[:10]}…"
         axis.text(place + 0.5, 0, label, rotation=90, ha="center", va="center", size=8)
     limit = np.abs(vectors).max()
     _grid(axis, vectors.T, 0, embedding_at, "PuOr", -limit, limit)

@@ -104,9 +104,9 @@ def with_observation(
         return patients.with_columns(observed_to=common), rule, believed
 
     late = STATED.dt.date() >= silent
-    exceptions = f"; where none is stated, {rule}" * patients["observed_to"].has_nulls()
+    exceptions = f"; where none is stated, it is {rule}" * patients["observed_to"].has_nulls()
     if patients.select(late.any()).item():
-        exceptions += f"; where it lies well after the records stop, {end}"
+        exceptions += f", or {end} if that day lies well after the records stop"
         patients = patients.with_columns(observed_to=pl.when(late).then(common).otherwise(STATED))
     # Cover that stops at death, or at that month's end, would leave out those who die.
     living_end = STATED.filter(~_cut_by_death()).max()
