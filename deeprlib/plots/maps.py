@@ -176,7 +176,7 @@ def _place_labels(
     steps = np.outer(np.linspace(0.06, 0.6, 14) * frame.height, turns).ravel()
     taken = [Bbox([axis.transData.transform(at)] * 2).padded(3) for _, at, _ in labels]
     placed: list[tuple[Bbox, np.ndarray]] = []  # each label, and points along its line
-    for name, at, colour in labels:
+    for name, at, colour in sorted(labels, key=lambda label: label[1][0]):
         box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "alpha": 0.92}
         text = axis.text(
             at[0], at[1], name, size=size, color=INK, ha="center", va="center", bbox=box
