@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
@@ -50,6 +51,17 @@ from deeprlib.study.settings import Settings
 
 print(train(Settings(data=sys.argv[2]), "readmission", sys.argv[1]).card.model)
 """
+ONE_NETWORK = (
+    READMISSION
+    + """
+from deeprlib import DeeprClassifier
+
+cohort = readmission_cohort(records)
+(train, dev, test), labels = cohort.split, cohort.labels
+model = DeeprClassifier().fit(sentences[train], labels[train], (sentences[dev], labels[dev]))
+print(f"{len(model.predict_proba(sentences[test])):,} test rows")
+"""
+)
 ONSET = """
 import sys
 from deeprlib.cohorts.onset import onset_cohort
@@ -96,14 +108,20 @@ def jobs(sizes: list[str], pyhealth: Path | None, out: Path) -> Iterator[Job]:
             yield Job(work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py"], mimic, "50×")
         model, report = (out.with_name(f"{name}-{size}") for name in ("model", "validation"))
         work, task = f"model of readmission, {patients}", ["--task", "readmission"]
-        yield Job(work, "library", [sys.executable, "-c", TRAINING, model], mimic)
-        yield Job(
-            work, "command", [DEEPR, "train", *task, "--out", model], mimic, target.get("train", "")
-        )
+        if size == "small":  # with fewer, `train` may find no model worth saving
+            mimic_to_train, work = ("mimic", 10_000), "model of readmission, 10,000 patients"
+        else:
+            mimic_to_train = mimic
+        yield Job(work, "library", [sys.executable, "-c", TRAINING, model], mimic_to_train)
+        command = [DEEPR, "train", *task, "--out", model]
+        yield Job(work, "command", command, mimic_to_train, target.get("train", ""))
+        yield Job(work, "Deepr alone", [sys.executable, "-c", ONE_NETWORK], mimic_to_train)
         if pyhealth:
-            yield Job(
-                work, "PyHealth", [pyhealth, HERE / "pipeline_pyhealth.py", "--gru"], mimic, "20×"
-            )
+            gru = [pyhealth, HERE / "pipeline_pyhealth.py", "--gru"]
+            yield Job(work, "PyHealth", gru, mimic_to_train, "20×")
+        for name, options in {"everyone": [], "the top 20": ["--top", "20"]}.items():
+            scoring = [DEEPR, "score", *options, "--out", out, model]
+            yield Job(f"{work}: score {name}", "command", scoring, mimic_to_train)
         if simulated := TRAINING_PATIENTS.get(size):
             work, claims = f"model of diabetes, {simulated:,} patients", ("claims", simulated)
             training = [
@@ -177,18 +195,17 @@ def main() -> None:
     options = parser.parse_args()
     print("| work | through | seconds | CPU seconds | peak GB | target | result |")
     print("|---|---|--:|--:|--:|---|---|")
-    ours = {}
+    ours: dict[str, dict[str, float]] = defaultdict(dict)
     for job in jobs(options.sizes, options.pyhealth, options.scratch / "out.csv"):
         if not re.search(options.only, f"{job.work}, {job.through}"):
             continue
         folder = [prepared(*job.records, options.scratch)] if job.records else []
         seconds, cpu, peak, result = measured([*job.command, *folder])
-        if job.through != "PyHealth":
-            ours.setdefault(job.work, seconds)
         if job.through == "PyHealth":
-            result += f"; {seconds / ours[job.work]:.0f}× our time"
-        elif job.through == "command":
-            result = ""
+            result += "".join(f"; {seconds / t:.1f}× {way}" for way, t in ours[job.work].items())
+        else:
+            ours[job.work][job.through] = seconds
+            result *= job.through != "command"
         cells = [job.work, job.through, f"{seconds:.2f}", f"{cpu:.2f}", f"{peak:.2f}", job.target]
         print(f"| {' | '.join([*cells, result])} |", flush=True)
 
