@@ -308,7 +308,8 @@ for days, one in by_days.items():
     of_controls, of_cases = means["events"]
     print(f"{days} days: cases {of_cases:.0f}, controls {of_controls:.0f}")
 
-# Both can rise, since the cases with short records leave. But only the cases lose events.
+# Short records leave the cohort, which lifts the controls' mean. The cases also lose
+# events, so their mean falls behind.
 
 # %% [markdown]
 # **3.** At the longest hold-off, let bag of words count only the last five events before the

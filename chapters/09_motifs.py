@@ -293,7 +293,8 @@ with single_patients(privacy, pages / "responses.html"):
             response_bars(excerpts, study.names),
             """Our version of Deepr's Table III. Read each sentence downwards. A bar is the filter's
             response to the window that is centred on that word, and the winning window is shaded
-            red.""",
+            red. So the longest bar is at that window's middle, which need not be the motif's own
+            word.""",
         )
 
 # %% [markdown]
