@@ -319,7 +319,7 @@ for name, fall in real_falls.items():
 # %%
 say_source(study.records("claims"), privacy)
 matched, leaks = [task for task in sampled if task.rules], {}
-say_unsupported(["These records do not, so both checks are empty."] * (not matched))
+say_unsupported(["These records cannot support Che's design."] * (not matched))
 for task in matched:
     records, kinds = task.records, ["diagnosis", "medication"]
     everyone = records.patients.select("patient_id")
