@@ -83,7 +83,7 @@ def test_only_the_private_folder_is_closed(book):
 def test_a_few_patients_rows_are_not_counted(book):
     notebook = nbformat.read(book[0] / "private/chapters/records/01_records.ipynb", 4)
     (sizes,) = (cell for cell in notebook.cells if "sizes = " in cell.source)
-    shown = re.findall(r'short">(.*?)<', sizes.outputs[0].data["text/html"])
+    shown = re.findall(r'short">([^<]*)</span></td></tr>', sizes.outputs[0].data["text/html"])
     assert shown == ["&lt;11", "&lt;11", "&lt;11", "(withheld)"]
 
 
