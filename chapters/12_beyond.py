@@ -337,9 +337,9 @@ say(f"""These are means over {len(record.studies(PRETRAINING))} diseases and fiv
 Pre-training clearly helps {listed(helped) or "none of the three"}. When both are pre-trained,
 {in_words(like_for_like, "Deepr+", "the regression")}.
 {"So the gain belongs to the idea, and not to the network." * (like_for_like.sign <= 0)}""")
-say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. We had
-explored the later years only for other purposes, and on the people of those years it changes the
-AUROC of Deepr+ by {later:+.3f}.""")
+say(f"""We settled the design of pre-training on simulated patients and on MEPS up to 2012. Our
+first sketch of it was tried on 2013 to 2015, so those years are not wholly new to us. On their
+people it changes the AUROC of Deepr+ by {later:+.3f}.""")
 
 # %% [markdown] tags=["any-data"]
 # {doc}`13_public_data` has each disease, and the ablation in the public data.
