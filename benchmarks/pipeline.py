@@ -41,7 +41,8 @@ from deeprlib.records.readers import read_records
 from deeprlib.sentences.readmission import readmission_sentences
 
 records = read_records(sys.argv[1], needs_drugs=False)
-sentences = readmission_sentences(records, readmission_cohort(records).rows)
+cohort = readmission_cohort(records)
+sentences = readmission_sentences(records, cohort.rows)
 print(f"{len(sentences):,} rows from {records.events.height:,} events")
 """
 TRAINING = """
@@ -56,7 +57,6 @@ ONE_NETWORK = (
     + """
 from deeprlib import DeeprClassifier
 
-cohort = readmission_cohort(records)
 (train, dev, test), labels = cohort.split, cohort.labels
 model = DeeprClassifier().fit(sentences[train], labels[train], (sentences[dev], labels[dev]))
 print(f"{len(model.predict_proba(sentences[test])):,} test rows")
@@ -205,7 +205,8 @@ def main() -> None:
             result += "".join(f"; {seconds / t:.1f}× {way}" for way, t in ours[job.work].items())
         else:
             ours[job.work][job.through] = seconds
-            result *= job.through != "command"
+        if job.through == "command":
+            result = ""
         cells = [job.work, job.through, f"{seconds:.2f}", f"{cpu:.2f}", f"{peak:.2f}", job.target]
         print(f"| {' | '.join([*cells, result])} |", flush=True)
 

@@ -187,7 +187,7 @@ def test_channels_agree_with_counting_each_word_by_hand():
     names = terms(lexicon)
 
     expected = np.zeros((5, 4, len(names)))
-    for row, span in enumerate(map(slice, starts, stops, strict=False)):
+    for row, span in enumerate(map(slice, starts, stops, strict=True)):
         for word, name in enumerate(lexicon):
             ages = now[row] - days[span][tokens[span] == word]
             counts = [len(ages) > 0, *((0.5 ** (ages / h)).sum() for h in HALF_LIVES)]
